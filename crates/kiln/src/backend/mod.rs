@@ -11,7 +11,7 @@ use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::command::Command;
+use crate::command::{Command, Move};
 use crate::interop::RawDevice;
 use crate::kernel::Limits;
 use crate::launch::Geometry;
@@ -194,6 +194,20 @@ impl Driver {
             match self {
                 Self::Cuda(context) => context.enqueue(queue, command),
                 Self::OpenCl(context) => context.enqueue(queue, command),
+            }
+        }
+    }
+
+    /// Enqueues a copy that the caller waits for next, and so may block where that is faster.
+    ///
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue).
+    pub unsafe fn enqueue_awaited(&self, queue: Handle, copy: &Move) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Cuda(context) => context.enqueue(queue, Command::Copy(copy)),
+                Self::OpenCl(context) => context.copy(queue.get(), copy, true),
             }
         }
     }

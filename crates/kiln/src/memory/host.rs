@@ -124,9 +124,9 @@ impl Stream {
                 if is_large && device.staging().copy(queue, copy)? {
                     return Ok(true);
                 }
-                let issued = match device.driver().opencl() {
-                    Some(opencl) => opencl.copy(queue.handle.get(), copy, may_block),
-                    None => queue.issue(Command::Copy(copy)),
+                let issued = match may_block {
+                    true => device.driver().enqueue_awaited(queue.handle, copy),
+                    false => queue.issue(Command::Copy(copy)),
                 };
                 issued.map(|()| false)
             }

@@ -9,8 +9,14 @@ use crate::backend::Handle;
 use crate::error::bail;
 use crate::{DeviceInfo, Result};
 
-/// `CU_STREAM_PER_THREAD`. It and the handles below it name a stream of the current context.
-pub(super) const PER_THREAD_STREAM: usize = 2;
+/// `CU_STREAM_PER_THREAD`. The handles below it are the other default streams.
+const PER_THREAD_STREAM: usize = 2;
+
+/// A default stream has no context of its own: it is that of whichever is current.
+#[inline]
+pub(super) fn is_default_stream(queue: Handle) -> bool {
+    queue.0 <= PER_THREAD_STREAM
+}
 
 impl Context {
     /// # Safety

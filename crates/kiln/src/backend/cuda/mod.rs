@@ -131,14 +131,14 @@ impl Context {
 
     /// Enqueues without first asking for the current context, which is a measurable part of a
     /// launch. If another library has changed it, the driver either goes by the stream's own
-    /// context or refuses the call, and then it is made again. A default stream has no context of its own.
+    /// context or refuses the call, and then it is made again.
     #[inline]
     pub(super) fn hoping_bound(
         &self,
         queue: Handle,
         enqueue: impl Fn() -> Result<()>,
     ) -> Result<()> {
-        if LAST_BOUND.get() != self.context || queue.0 <= foreign::PER_THREAD_STREAM {
+        if LAST_BOUND.get() != self.context || foreign::is_default_stream(queue) {
             self.bind()?;
         }
         let mut is_first = true;

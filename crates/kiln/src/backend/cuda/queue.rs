@@ -30,8 +30,7 @@ impl Context {
     }
 
     pub fn synchronize(&self, queue: Handle) -> Result<()> {
-        // A default stream is that of whichever context is current.
-        if queue.0 <= super::foreign::PER_THREAD_STREAM {
+        if super::foreign::is_default_stream(queue) {
             self.bind()?;
         }
         // SAFETY: the stream is alive.
