@@ -56,6 +56,9 @@ fn rerun(
         .envs([
             ("KILN_CUDA_PATH", &*search),
             ("KILN_CACHE_DIR", folder.as_ref()),
+            // NVIDIA's OpenCL would start the real driver in every guest, which is slow.
+            ("OCL_ICD_VENDORS", folder.as_ref()),
+            ("OCL_ICD_FILENAMES", "".as_ref()),
         ])
         .envs(settings.iter().copied())
         .output()?;
@@ -152,16 +155,7 @@ fn the_main_job_survives_old_and_broken_drivers() -> Outcome {
 fn with_no_driver_the_error_says_how_to_get_one() -> Outcome {
     if env::var_os(GUEST).is_none() {
         let folder = tempfile::tempdir()?;
-        let empty = folder
-            .path()
-            .to_str()
-            .ok_or("the folder's name is not UTF-8")?;
-        let settings = [
-            (GUEST, ""),
-            ("OCL_ICD_VENDORS", empty),
-            ("OCL_ICD_FILENAMES", ""),
-            ("CUDA_VISIBLE_DEVICES", ""),
-        ];
+        let settings = [(GUEST, ""), ("CUDA_VISIBLE_DEVICES", "")];
         let said = rerun(
             "with_no_driver_the_error_says_how_to_get_one",
             folder.path(),
