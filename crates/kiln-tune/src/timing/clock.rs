@@ -50,7 +50,11 @@ impl Clock {
                 .filter(|record| record.kind.is_on_device());
             let (mut kernels, others): (Vec<_>, Vec<_>) =
                 on_device.partition(|r| r.kind == Kind::Kernel);
-            kernels.sort_by_key(|kernel| kernel.start);
+            // A queue runs in the order of the calls, and OpenCL's starts are only estimates.
+            kernels.sort_by_key(|kernel| match self {
+                Self::OpenCl => kernel.host_start,
+                _ => kernel.start,
+            });
             let seconds = kernels
                 .iter()
                 .map(|kernel| kernel.duration.max(1) as f64 / 1e9);

@@ -5,6 +5,7 @@
 //! in a program that uses kiln, in the function table of kiln-sys.
 
 mod calls;
+mod clock;
 
 use std::collections::HashMap;
 use std::ptr;
@@ -15,6 +16,7 @@ use super::{Backlog, Entry, Kind, Names, Record, Round, count_dropped, lock, now
 use crate::device::Backend;
 pub use calls::Hook;
 use calls::{P, Sizes, next};
+use clock::DeviceClock;
 
 const DEVICE_NAME: u32 = 0x102B;
 const QUEUE_CONTEXT: u32 = 0x1090;
@@ -25,8 +27,6 @@ const KERNEL_LOCAL_MEM_SIZE: u32 = 0x11B2;
 const EVENT_STATUS: u32 = 0x11D3;
 /// When a command was queued, started and ended.
 const PROFILING_TIMES: [u32; 3] = [0x1280, 0x1282, 0x1283];
-/// How far the clocks may seem to drift, in nanoseconds, before their offset is corrected.
-const CLOCK_SLACK: i128 = 20_000;
 
 enum Work {
     /// With its global and local size.
@@ -57,7 +57,7 @@ struct Known {
 #[derive(Default)]
 struct Collector {
     running: Vec<Pending>,
-    clock_offsets: HashMap<u32, i128>,
+    clocks: HashMap<u32, DeviceClock>,
     names: Names,
 }
 
@@ -318,14 +318,9 @@ impl Collector {
             duration: record.host_duration.unwrap_or(0),
             ..Record::default()
         };
-        // The device has its own clock. It stamped `queued` during the call, which bounds the offset.
-        let least = i128::from(call.start.unwrap_or(0)) - i128::from(queued);
-        let most = least + i128::from(call.duration);
-        let offset = self.clock_offsets.entry(record.device).or_insert(least);
-        if !(least - CLOCK_SLACK..=most + CLOCK_SLACK).contains(offset) {
-            *offset = (*offset).clamp(least, most);
-        }
-        record.start = u64::try_from(i128::from(start) + *offset).ok();
+        let clock = self.clocks.entry(record.device).or_default();
+        clock.align(call.start.unwrap_or(0), call.duration, queued);
+        record.start = clock.on_host(start);
         record.duration = end.saturating_sub(start);
         out.extend([call, record].map(Entry::Record));
     }
