@@ -207,7 +207,23 @@ impl Driver {
         unsafe {
             match self {
                 Self::Cuda(context) => context.enqueue(queue, Command::Copy(copy)),
-                Self::OpenCl(context) => context.copy(queue.get(), copy, true),
+                Self::OpenCl(context) => context.copy_blocking(queue, copy),
+            }
+        }
+    }
+
+    /// Enqueues a copy, and gives a fence behind it.
+    ///
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue).
+    pub unsafe fn enqueue_fenced(&self, queue: Handle, copy: &Move) -> Result<Fence> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Cuda(context) => context
+                    .enqueue(queue, Command::Copy(copy))
+                    .and_then(|()| context.fence(queue, false)),
+                Self::OpenCl(context) => context.copy_fenced(queue, copy),
             }
         }
     }

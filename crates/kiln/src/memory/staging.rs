@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::backend::{Driver, Fence, HostBlock};
-use crate::command::{Base, Command, Move, Place};
+use crate::command::{Base, Move, Place};
 use crate::stream::Queue;
 use crate::sync::{Mutex, lock};
 use crate::{Device, DeviceInfo, DeviceKind, ErrorKind, Result, workers};
@@ -230,8 +230,7 @@ impl Job<'_> {
                 None => Move::linear(Place::host(half), from.advanced(offset), bytes),
             };
             // SAFETY: the half is not touched again until the fence has passed.
-            unsafe { self.queue.issue(Command::Copy(&step))? };
-            let fence = driver.fence(self.queue.handle, false)?;
+            let fence = unsafe { driver.enqueue_fenced(self.queue.handle, &step)? };
             in_flight[turn] = Some(InFlight {
                 fence,
                 offset,

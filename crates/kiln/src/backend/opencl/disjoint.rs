@@ -55,7 +55,7 @@ impl Disjoint {
                 let here = Place::new(Base::Device(scratch), 0);
                 let there = Place::new(Base::Device(part.root), part.origin);
                 // SAFETY: the caller's promise, and the scratch memory has room.
-                unsafe { context.copy(queue.get(), &Move::linear(here, there, part.size), false)? };
+                unsafe { context.copy(queue.get(), &Move::linear(here, there, part.size))? };
                 copies_back.extend(part.write.then(|| Move::linear(there, here, part.size)));
                 handles.push(scratch);
             }
@@ -64,7 +64,7 @@ impl Disjoint {
         copies_back
             .iter()
             // SAFETY: as above.
-            .try_for_each(|copy| unsafe { context.copy(queue.get(), copy, false) })
+            .try_for_each(|copy| unsafe { context.copy(queue.get(), copy) })
     }
 
     fn sub_buffer(&mut self, context: &Context, part: Part) -> Result<Option<Handle>> {

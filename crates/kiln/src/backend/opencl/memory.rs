@@ -6,7 +6,7 @@ use kiln_sys::opencl::*;
 
 use super::Context;
 use crate::Result;
-use crate::backend::{Handle, HostBlock};
+use crate::backend::{Fence, Handle, HostBlock};
 use crate::command::{Base, Fill, Move, Place};
 use crate::error::bail;
 use crate::stream::Priority;
@@ -134,12 +134,42 @@ impl Context {
         }
     }
 
-    /// On NVIDIA's driver, most copies with ordinary memory end sooner if the call `blocks`.
-    ///
     /// # Safety
     /// Both ends stay valid until the queue has run the copy.
-    pub unsafe fn copy(&self, queue: cl_command_queue, copy: &Move, blocks: bool) -> Result<()> {
-        let blocking = if blocks { CL_TRUE } else { CL_FALSE };
+    pub(super) unsafe fn copy(&self, queue: cl_command_queue, copy: &Move) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_copy(queue, copy, CL_FALSE, null_mut()) }
+    }
+
+    /// On NVIDIA's driver, most copies with ordinary memory end sooner if the call blocks.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    pub unsafe fn copy_blocking(&self, queue: Handle, copy: &Move) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_copy(queue.get(), copy, CL_TRUE, null_mut()) }
+    }
+
+    /// Uses the copy's own event: on NVIDIA's driver, a marker between two copies idles the link.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    pub unsafe fn copy_fenced(&self, queue: Handle, copy: &Move) -> Result<Fence> {
+        let mut event = null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_copy(queue.get(), copy, CL_FALSE, &mut event)? };
+        self.flushed(queue, event, false)
+    }
+
+    /// # Safety
+    /// As for [`copy`](Self::copy), and `event` is null or a place for one.
+    unsafe fn enqueue_copy(
+        &self,
+        queue: cl_command_queue,
+        copy: &Move,
+        blocking: cl_bool,
+        event: *mut cl_event,
+    ) -> Result<()> {
         let Move { to, from, extent } = *copy;
         let (bytes, region, zero) = (extent[0], extent.as_ptr(), [0; 3]);
         let (t, f) = (Rectangle::new(to), Rectangle::new(from));
@@ -149,7 +179,7 @@ impl Context {
         macro_rules! enqueue {
             ($function:ident($($arg:expr),*)) => {
                 // SAFETY: the caller's promise.
-                unsafe { cl!(self, $function(queue, $($arg,)* 0, null(), null_mut())) }
+                unsafe { cl!(self, $function(queue, $($arg,)* 0, null(), event)) }
             };
         }
         match (to.base, from.base, copy.is_linear()) {

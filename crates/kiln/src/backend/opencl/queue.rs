@@ -68,12 +68,16 @@ impl Context {
                 clEnqueueMarkerWithWaitList(queue.get(), 0, null(), &mut event)
             )?
         };
+        self.flushed(queue, event, timed)
+    }
+
+    /// Without a flush, the queue may never start, and whoever waits would wait for ever.
+    pub(super) fn flushed(&self, queue: Handle, event: cl_event, timed: bool) -> Result<Fence> {
         let fence = Fence {
             event: Handle::new(event),
             timed,
         };
-        // Without a flush, the queue may never start, and whoever waits would wait for ever.
-        // SAFETY: as above.
+        // SAFETY: the queue is alive.
         let flushed = unsafe { cl!(self, clFlush(queue.get())) };
         flushed
             .map(|()| fence)
@@ -167,7 +171,7 @@ impl Context {
                     self.launch(queue.get(), &kernel.0, &launch.geometry, launch.args.iter())
                 }
                 Command::Fill(fill) => self.fill(queue.get(), fill),
-                Command::Copy(copy) => self.copy(queue.get(), copy, false),
+                Command::Copy(copy) => self.copy(queue.get(), copy),
                 Command::Call(call) => self.call(queue, call.clone()),
                 Command::CopyFromPeer(..) | Command::Graph(_) => {
                     bail!(Unsupported, "this command needs CUDA")
