@@ -126,12 +126,12 @@ impl Graph {
             && let Op::Launch(_, old) = &mut step.op
         {
             if **old != *launch {
-                old.geometry = launch.geometry;
+                old.geometry = step::in_graph(launch.geometry);
                 old.args.copy_from(&launch.args);
                 (step.changed, self.edited) = (true, true);
             }
         } else {
-            let mut newer = Step::new(Op::Launch(kernel.clone(), Box::new(launch.clone())), uses);
+            let mut newer = Step::new(Op::launch(kernel, launch), uses);
             newer.in_order |= step.in_order;
             self.swap(index, &mut newer);
         }

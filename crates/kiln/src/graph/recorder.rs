@@ -320,7 +320,7 @@ impl Sink for Recorder<'_> {
 
     unsafe fn submit(&self, Submit { command, uses }: Submit<'_>) -> Result<()> {
         let op = match command {
-            Command::Launch(kernel, launch) => Op::Launch(kernel.clone(), Box::new(launch.clone())),
+            Command::Launch(kernel, launch) => Op::launch(kernel, launch),
             Command::Fill(fill) => Op::Fill(fill.clone()),
             Command::Copy(copy) => Op::Copy(*copy),
             Command::Call(call) => Op::Call(call.clone()),

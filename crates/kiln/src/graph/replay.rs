@@ -20,10 +20,10 @@ impl Stream {
             stream: self,
             uses: &graph.uses,
         };
-        match &mut graph.native {
-            Some(native) => replay.ordered(|| replay.issue(Command::Graph(native.instance())))?,
-            None => replay.run(&graph.steps)?,
-        }
+        replay.ordered(|| match &mut graph.native {
+            Some(native) => replay.issue(Command::Graph(native.instance())),
+            None => replay.run(&graph.steps),
+        })?;
         if !graph.slots.is_empty() {
             graph.last_replay = Some(Event::record(&self.queue, false)?);
         }
@@ -59,20 +59,19 @@ impl Replay<'_> {
         unsafe { self.stream.queue.issue(command) }
     }
 
-    /// Runs steps in order. The stream's gate is free while the host waits for a flag.
+    /// Runs steps in order. The gate stays shut while the host waits for a flag, so that no other
+    /// thread's work on the graph's buffers gets between two steps.
     fn run(&self, mut steps: &[Step]) -> Result<()> {
         loop {
             let plain = steps
                 .iter()
                 .take_while(|step| !matches!(step.op, Op::Test { .. }))
                 .count();
-            self.ordered(|| {
-                steps[..plain].iter().try_for_each(|step| match &step.op {
-                    Op::Foreign(captured) => {
-                        captured.with_instance(|graph| self.issue(Command::Graph(graph)))
-                    }
-                    _ => step.command().map_or(Ok(()), |command| self.issue(command)),
-                })
+            steps[..plain].iter().try_for_each(|step| match &step.op {
+                Op::Foreign(captured) => {
+                    captured.with_instance(|graph| self.issue(Command::Graph(graph)))
+                }
+                _ => step.command().map_or(Ok(()), |command| self.issue(command)),
             })?;
             // What is left after a loop's body is its own test, which the caller makes.
             let [
@@ -103,8 +102,10 @@ impl Replay<'_> {
             Place::device(flag.span),
             size_of::<u32>(),
         );
-        // SAFETY: both ends are one `u32`.
-        unsafe { self.stream.copy_with_host(&copy, flag)? };
+        let (queue, driver) = (&self.stream.queue, self.stream.device().driver());
+        // SAFETY: both ends are one `u32`. The copy is awaited, even after an error.
+        let issued = unsafe { driver.enqueue_awaited(queue.handle, &copy) };
+        queue.synchronize().and(issued)?;
         Ok(value != 0)
     }
 }

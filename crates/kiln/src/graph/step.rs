@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::capture::Captured;
 use crate::Kernel;
 use crate::command::{Command, Fill, HostCall, Move};
-use crate::launch::Launch;
+use crate::launch::{Geometry, Launch};
 use crate::resource::{Resource, Span, Use};
 
 #[derive(Clone)]
@@ -87,6 +87,22 @@ fn identity(Use { span, write }: Use<'_>) -> (*const Resource, usize, usize, boo
 /// What the driver cannot patch in a launch.
 fn shape(Launch { geometry, .. }: &Launch) -> impl PartialEq + use<> {
     (geometry.cluster, geometry.cooperative, geometry.is_empty())
+}
+
+/// Edges order a graph's kernels, and no kernel may start ahead of them.
+pub(super) fn in_graph(geometry: Geometry) -> Geometry {
+    Geometry {
+        dependent: false,
+        ..geometry
+    }
+}
+
+impl Op {
+    pub fn launch(kernel: &Kernel, launch: &Launch) -> Self {
+        let mut launch = Box::new(launch.clone());
+        launch.geometry = in_graph(launch.geometry);
+        Self::Launch(kernel.clone(), launch)
+    }
 }
 
 impl Step {

@@ -172,7 +172,7 @@ impl Dims {
     /// Lets the kernel start before the one ahead of it has ended: programmatic dependent launch.
     ///
     /// It needs compute capability 9.0, and adds to the launch's contract: the kernel calls
-    /// `cudaGridDependencySynchronize` before it touches any buffer. A graph ignores it.
+    /// `cudaGridDependencySynchronize` before it touches any global memory. A graph ignores it.
     #[must_use]
     pub fn dependent(mut self) -> Self {
         self.dependent = true;

@@ -27,6 +27,7 @@ kiln_testkit::tests! {
         pinned_memory_is_lent_only_after_the_replay,
         callbacks_run_on_each_replay,
         loops_and_branches_follow_flags_on_the_device,
+        no_work_gets_between_the_steps_of_a_replay,
         bad_loops_are_refused,
         labels_stay_text_in_dot;
     cuda:
@@ -390,6 +391,31 @@ fn loops_and_branches_follow_flags_on_the_device(device: &Device) -> Outcome {
         assert_eq!(first(&stream, &total), expected);
     }
     assert!(graph.to_dot().contains("subgraph cluster_"));
+    Ok(())
+}
+
+fn no_work_gets_between_the_steps_of_a_replay(device: &Device) -> Outcome {
+    needs_threads!(device);
+    let (stream, other) = (device.stream()?, device.stream()?);
+    let ([mut a, flag, mut b], (reached, has_reached)) = (buffers(&stream), mpsc::channel());
+    // A callback in a body makes the host decide the branches, on CUDA too.
+    let mut graph = stream.record(|rec| {
+        rec.fill(&mut a, 5)?;
+        rec.when(&flag, |rec| {
+            rec.callback(move || {
+                _ = reached.send(());
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            })
+        })?;
+        rec.when(&flag, |rec| rec.copy(&mut b, &a))
+    })?;
+    std::thread::scope(|scope| {
+        let replay = scope.spawn(|| stream.replay(&mut graph));
+        has_reached.recv()?;
+        other.fill(&mut a, 6)?;
+        Outcome::Ok(replay.join().unwrap()?)
+    })?;
+    assert_eq!((first(&stream, &a), first(&stream, &b)), (6, 5));
     Ok(())
 }
 

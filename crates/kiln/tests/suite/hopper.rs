@@ -130,12 +130,26 @@ fn a_dependent_launch_starts_before_the_one_ahead_has_ended(device: &Device) -> 
         }"#;
     let (stream, module, dims) = (device.stream()?, build_both(device, text)?, Dims::global(1));
     let (first, second) = (module.kernel("first")?, module.kernel("second")?);
-    for (dims_of_second, overlaps) in [(dims, false), (dims.dependent(), true)] {
+    let flag = stream.filled(1, 1u32)?;
+    for (dims_of_second, is_recorded, overlaps) in [
+        (dims, false, false),
+        (dims.dependent(), true, false),
+        (dims.dependent(), false, true),
+    ] {
         let mut times = stream.zeros::<u64>(3)?;
         // SAFETY: both touch three elements, and the second waits before it does.
         unsafe {
-            stream.launch(&first, dims, (&mut times,))?;
-            stream.launch(&second, dims_of_second, (&mut times,))?;
+            if is_recorded {
+                // A callback in a body makes kiln launch the steps one by one.
+                stream.replay(&mut stream.record(|rec| {
+                    rec.when(&flag, |rec| rec.callback(|| {}))?;
+                    rec.launch(&first, dims, (&mut times,))?;
+                    rec.launch(&second, dims_of_second, (&mut times,))
+                })?)?;
+            } else {
+                stream.launch(&first, dims, (&mut times,))?;
+                stream.launch(&second, dims_of_second, (&mut times,))?;
+            }
         }
         let [first_ended, second_began, seen] = stream.download(&times)?[..] else {
             unreachable!()

@@ -148,9 +148,7 @@ impl Context {
                     let mut pointers = Pointers::new();
                     let params = kernel_node(kernel.0.handle, launch, &mut pointers);
                     let node = cu_get!(self, cuGraphAddKernelNode(graph, after, count, &params))?;
-                    let mut geometry = launch.geometry;
-                    geometry.dependent = false;
-                    for attribute in attributes(&geometry) {
+                    for attribute in attributes(&launch.geometry) {
                         cu!(
                             self,
                             cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value)
