@@ -39,7 +39,7 @@ pub(crate) fn spawn(job: Job) {
         .is_err()
     {
         let job = lock(&POOL).jobs.pop_back();
-        job.into_iter().for_each(run);
+        job.into_iter().for_each(contain_panic);
     }
 }
 
@@ -54,11 +54,11 @@ fn serve() {
             return;
         };
         drop(pool);
-        run(job);
+        contain_panic(job);
     }
 }
 
-fn run(job: Job) {
+pub(crate) fn contain_panic(job: impl FnOnce()) {
     // The panic hook has reported it. The payload is leaked, since its drop could panic again.
     std::mem::forget(catch_unwind(AssertUnwindSafe(job)));
 }
@@ -78,14 +78,21 @@ pub(crate) fn scatter(count: usize, work: &(dyn Fn(usize) + Sync)) {
         }
     }
 
+    /// Not a reference, which would have to stay valid until the job has returned.
+    struct Shared(*const (dyn Fn(usize) + Sync));
+    // SAFETY: it points to something that is `Sync`.
+    unsafe impl Send for Shared {}
+
     let (sender, receiver) = std::sync::mpsc::channel();
     let join = Join(Some(sender), receiver);
-    // SAFETY: each job holds a sender until its call has ended, and `join` waits for them all.
-    let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
     for index in 1..count {
+        // SAFETY: this only forgets the lifetime.
+        let shared = Shared(unsafe { std::mem::transmute(std::ptr::from_ref(work)) });
         let running = join.0.clone();
         spawn(Box::new(move || {
-            work(index);
+            let shared = shared;
+            // SAFETY: the job holds a sender until this call has ended, and `join` waits for it.
+            unsafe { (*shared.0)(index) };
             drop(running);
         }));
     }

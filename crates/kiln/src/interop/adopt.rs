@@ -12,14 +12,22 @@ use crate::resource::{Owner, Resource};
 use crate::stream::Queue;
 use crate::sync::Mutex;
 use crate::track::Timeline;
-use crate::{Buffer, Device, Result, Stream, memory};
+use crate::{Buffer, Device, Result, Stream, memory, workers};
 
 /// A user's value that keeps something alive. The lock only makes it `Sync`.
-pub(crate) struct Keeper(#[expect(dead_code, reason = "held for its drop")] Mutex<Box<dyn Send>>);
+pub(crate) struct Keeper(Option<Mutex<Box<dyn Send>>>);
 
 impl Keeper {
     fn new(owner: impl Send + 'static) -> Self {
-        Self(Mutex::new(Box::new(owner)))
+        Self(Some(Mutex::new(Box::new(owner))))
+    }
+}
+
+/// Any later call may be the one that releases it, and must not unwind with its own work half done.
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        let owner = self.0.take();
+        workers::contain_panic(|| drop(owner));
     }
 }
 
@@ -39,8 +47,9 @@ impl Device {
 
     /// Works on another library's stream, in order with that library's own work there.
     ///
-    /// Buffers hold on to the stream that they were last used on. `owner` is dropped once the
-    /// `Stream` and those buffers are gone and the work has ended, at a later call on the device.
+    /// Buffers, images, graphs and modules with variables hold on to the streams that used them.
+    /// `owner` is dropped once the `Stream` and all those are gone and the work has ended, at a
+    /// later call on the device. With `()` as the owner, keep the stream until the device is gone.
     ///
     /// # Safety
     /// The stream is valid until `owner` is dropped, and no other library captures it meanwhile.

@@ -33,6 +33,7 @@ kiln_testkit::tests! {
         kernels_run_in_a_foreign_context_on_its_stream_and_memory,
         adopted_memory_goes_back_only_after_the_work_on_it,
         adopting_kilns_own_context_gives_the_same_device,
+        an_owners_panic_does_not_unwind_through_kiln,
         foreign_things_that_do_not_fit_are_refused,
         a_struct_must_have_the_kernels_size_and_alignment;
     cuda:
@@ -178,6 +179,21 @@ fn adopting_kilns_own_context_gives_the_same_device(device: &Device) -> Outcome 
     assert_eq!(stream.download(&twin.filled(2, 8u8)?)?, [8; 2]);
     drop(twin);
     assert_eq!(stream.download(&stream.filled(2, 9u8)?)?, [9; 2]);
+    Ok(())
+}
+
+fn an_owners_panic_does_not_unwind_through_kiln(device: &Device) -> Outcome {
+    struct Panics(#[expect(dead_code, reason = "held for its drop")] mpsc::Sender<()>);
+    impl Drop for Panics {
+        fn drop(&mut self) {
+            panic!("this panic is part of the test");
+        }
+    }
+    let (stream, (owner, watch)) = (device.stream()?, Watch::new());
+    // SAFETY: the stream outlives its twin's owner.
+    drop(unsafe { device.adopt_stream(stream.raw(), Panics(owner))? });
+    stream.synchronize()?;
+    assert!(watch.is_dropped_within(20_000));
     Ok(())
 }
 
