@@ -17,6 +17,8 @@ mod options;
 mod report;
 mod source;
 pub(crate) mod text;
+#[cfg(test)]
+mod version_1;
 pub(crate) mod wire;
 
 pub use arch::{Arch, Usage};

@@ -26,6 +26,7 @@ const ARGUMENT_INFO: &str = "-cl-kernel-arg-info";
 /// the source is kept instead, which PoCL's own cache then builds quickly.
 const POCL_KERNELS_WORTH_A_BINARY: usize = 2;
 
+// Bundles hold these.
 wire_struct!(Copies { main, headers });
 
 pub(super) struct Builder<'a> {
@@ -174,9 +175,10 @@ impl<'a> Builder<'a> {
             ARGUMENT_INFO
         };
         let outcome = match binary.format() {
-            Format::OpenClSource => {
-                ClProgram::from_units(self.context, &Vec::decode(image).unwrap_or_default(), flags)
-            }
+            Format::OpenClSource => match Vec::decode(image) {
+                Some(units) => ClProgram::from_units(self.context, &units, flags),
+                None => bail!(InvalidInput, "{name} is damaged; build it again"),
+            },
             Format::SpirV if !ClProgram::languages(self.context).contains("SPIR-V") => {
                 bail!(
                     Unsupported,
