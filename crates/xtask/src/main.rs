@@ -2,6 +2,7 @@
 //!
 //! `cargo xtask generate` rewrites them, and `cargo xtask check` fails if that would change a file.
 
+mod compatible;
 mod cuda;
 mod cudart;
 mod emit;
@@ -52,6 +53,12 @@ fn main() -> Result<()> {
         files.push(("tests/sys", name.into(), layouts));
     }
 
+    for (_, name, body) in files.iter().filter(|(folder, ..)| *folder == "src") {
+        let path = root.join(format!("crates/kiln-sys/src/generated/{name}.rs"));
+        if path.exists() {
+            compatible::check(&fs::read_to_string(path)?, body).with_context(|| name.clone())?;
+        }
+    }
     for (folder, name, body) in files.iter().filter(|(.., body)| !body.is_empty()) {
         let file = format!("crates/kiln-sys/{folder}/generated/{name}.rs");
         let text = format!("// Written by `cargo xtask generate`. Do not edit.\n\n{body}");
