@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use kiln::build::{Arch, Binary, Bundle, Diagnostic, Format};
 use kiln::signature::{Param, ParamKind, Signature};
 use kiln::{Backend, BuildOptions, Module, Source};
-use kiln_tune::OutputFile;
+use kiln_tune::{DeviceSummary, OutputFile};
 use serde_json::{Value, json};
 
 use crate::exit::Outcome;
@@ -142,7 +142,7 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
             "cached": cached,
             "kernels": Vec::from_iter(kernels.iter().map(|(kernel, needs)| kernel_json(kernel, needs))),
             "diagnostics": Vec::from_iter(warnings.iter().map(diagnostic_json)),
-            "device": built.module.as_ref().map(|module| module.device().info().id()),
+            "device": built.module.as_ref().map(|module| DeviceSummary::from(module.device().info())),
             "archs": archs,
             "seconds": seconds,
         }))?);

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use kiln::{Backend, Device, DeviceInfo};
+use kiln_tune::DeviceSummary;
 use serde_json::{Value, json};
 
 use crate::exit::Outcome;
@@ -29,7 +30,7 @@ pub fn run(_: Args, global: &Global) -> Outcome {
         bail!("no CUDA or OpenCL device was found{reasons}");
     }
     if global.json {
-        print::json(&devices.iter().map(to_json).collect())?;
+        print::json(&json!({"devices": Value::from_iter(devices.iter().map(to_json))}))?;
         return Ok(ExitCode::SUCCESS);
     }
     let titles = ["device", "name", "kind", "units", "memory", "driver"].map(String::from);
@@ -64,7 +65,9 @@ fn kind(info: &DeviceInfo) -> String {
     format!("{:?}", info.kind).to_lowercase()
 }
 
+/// It has all the fields of the other subcommands' `device`.
 fn to_json(info: &DeviceInfo) -> Value {
+    let DeviceSummary { arch, is_cpu, .. } = info.into();
     json!({
         "id": info.id(),
         "backend": info.backend.to_string(),
@@ -72,6 +75,8 @@ fn to_json(info: &DeviceInfo) -> Value {
         "vendor": info.vendor,
         "platform": info.platform,
         "driver": info.driver_version,
+        "arch": arch,
+        "is_cpu": is_cpu,
         "kind": kind(info),
         "compute_capability": info.compute_capability,
         "compute_units": info.compute_units,

@@ -17,46 +17,72 @@ use crate::{devices, print, say};
 #[derive(clap::Args)]
 pub struct Args {}
 
-/// What was looked at, and what was found or why nothing was.
-type Finding = (String, Result<String, String>);
+struct Finding {
+    /// What scripts know it by.
+    id: String,
+    name: String,
+    /// What was found, or why nothing was.
+    found: Result<String, String>,
+}
 
 pub fn run(_: Args, global: &Global) -> Outcome {
     let mut findings = vec![
-        library("CUDA driver", cuda::api().map(|api| api.path())),
-        library("NVRTC, to compile CUDA", nvrtc::api().map(|api| api.path())),
-        finding("CUDA headers, such as cuda_fp16.h", headers()),
         library(
+            "cuda-driver",
+            "CUDA driver",
+            cuda::api().map(|api| api.path()),
+        ),
+        library(
+            "nvrtc",
+            "NVRTC, to compile CUDA",
+            nvrtc::api().map(|api| api.path()),
+        ),
+        finding(
+            "cuda-headers",
+            "CUDA headers, such as cuda_fp16.h",
+            headers(),
+        ),
+        library(
+            "nvjitlink",
             "nvJitLink, to link CUDA",
             nvjitlink::api().map(|api| api.path()),
         ),
         library(
+            "cupti",
             "CUPTI, for exact kernel times",
             cupti::api().map(|api| api.path()),
         ),
-        library("OpenCL loader", opencl::api().map(|api| api.path())),
-        finding("compile cache", cache()),
+        library(
+            "opencl-loader",
+            "OpenCL loader",
+            opencl::api().map(|api| api.path()),
+        ),
+        finding("cache", "compile cache", cache()),
     ];
-    for backend in [Backend::Cuda, Backend::OpenCl] {
+    for (id, backend) in [
+        ("cuda-devices", Backend::Cuda),
+        ("opencl-devices", Backend::OpenCl),
+    ] {
         let count = backend.devices().map(|devices| devices.len());
-        findings.push(finding(&format!("{backend} devices"), count));
+        findings.push(finding(id, &format!("{backend} devices"), count));
     }
     let trials = devices::chosen(global)?
         .into_iter()
-        .map(|info| finding(&info.to_string(), try_out(&info.id())));
+        .map(|info| finding(&info.id(), &info.to_string(), try_out(&info.id())));
     let trials: Vec<_> = trials.collect();
-    let is_ready = trials.iter().any(|(_, trial)| trial.is_ok());
+    let is_ready = trials.iter().any(|trial| trial.found.is_ok());
     findings.extend(trials);
 
     if global.json {
-        let to_json = |(name, found): &Finding| {
+        let to_json = |Finding { id, name, found }: &Finding| {
             let (Ok(detail) | Err(detail)) = found;
-            json!({"name": name, "ok": found.is_ok(), "detail": detail})
+            json!({"id": id, "name": name, "ok": found.is_ok(), "detail": detail})
         };
         print::json(
             &json!({"ready": is_ready, "checks": Value::from_iter(findings.iter().map(to_json))}),
         )?;
     } else {
-        for (name, found) in &findings {
+        for Finding { name, found, .. } in &findings {
             match found {
                 Ok(detail) => say!("ok   {name}: {detail}")?,
                 Err(cause) => say!("no   {name}: {cause}")?,
@@ -78,17 +104,18 @@ pub fn run(_: Args, global: &Global) -> Outcome {
     })
 }
 
-fn finding(name: &str, found: Result<impl Display, impl Display>) -> Finding {
-    (
-        name.into(),
-        found
+fn finding(id: &str, name: &str, found: Result<impl Display, impl Display>) -> Finding {
+    Finding {
+        id: id.into(),
+        name: name.into(),
+        found: found
             .map(|detail| detail.to_string())
             .map_err(|cause| format!("{cause:#}")),
-    )
+    }
 }
 
-fn library(name: &str, path: Result<&Path, impl Display>) -> Finding {
-    finding(name, path.map(Path::display))
+fn library(id: &str, name: &str, path: Result<&Path, impl Display>) -> Finding {
+    finding(id, name, path.map(Path::display))
 }
 
 fn headers() -> anyhow::Result<String> {

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use kiln_tune::{Array, Destination, RunOptions, RunReport, label};
+use kiln_tune::{Array, Check, Destination, RunOptions, RunReport, label};
 use serde_json::{Value, json};
 
 use crate::exit::Outcome;
@@ -56,7 +56,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     kiln_tune::save(saved.iter().zip(&destinations))?;
 
     let mut status = ExitCode::SUCCESS;
-    for (name, verdict) in &report.checks {
+    for Check { name, verdict, .. } in &report.checks {
         if let Err(how) = verdict {
             eprintln!("error: `{name}` is wrong: {how}");
             status = ExitCode::FAILURE;
@@ -97,7 +97,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
             ),
         ),
     ];
-    for (name, verdict) in &report.checks {
+    for Check { name, verdict, .. } in &report.checks {
         if let Ok(difference) = verdict {
             rows.push(row(
                 "check",
@@ -129,7 +129,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
 }
 
 fn to_json(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> Value {
-    let check = |(name, verdict): &(String, Result<f64, String>)| {
+    let check = |Check { name, verdict, .. }: &Check| {
         let (difference, error) = (verdict.as_ref().ok(), verdict.as_ref().err());
         json!({"name": name, "passed": verdict.is_ok(), "max_difference": difference, "error": error})
     };

@@ -141,6 +141,7 @@ macro_rules! c_functions {
             ///
             /// `replacement` must have that function's signature, keep its promises, and stay
             /// callable for good.
+            #[doc(hidden)]
             pub unsafe fn intercept(
                 &self,
                 name: &str,

@@ -63,13 +63,17 @@ pub use {
     bench::{BenchOptions, BenchReport, Variant, bench},
     driver::Target,
     job::Job,
-    output::OutputFile,
     results::{Dropped, Finalist, Influence, Summary, merge},
-    run::{Array, RunOptions, RunReport, run},
+    run::{Array, Check, RunOptions, RunReport, run},
     save::{Destination, save},
     search::Shard,
     space::{Configuration, label},
     timing::{Clock, Timer, TimerOptions, Timing, peak::Peak},
     tune::{Progress, TuneOptions, tune},
-    worker::{DeviceSummary, open_device, serve_if_worker},
+    worker::{DeviceSummary, serve_if_worker},
 };
+
+// For the command, which depends on this very version.
+#[cfg(feature = "tuner")]
+#[doc(hidden)]
+pub use {output::OutputFile, worker::open_device};

@@ -51,10 +51,20 @@ pub struct RunReport {
     pub warnings: Vec<String>,
     /// The time of one launch.
     pub kernel_seconds: f64,
-    /// For each buffer that has a reference, its name, and its largest difference or how it is wrong.
-    pub checks: Vec<(String, Result<f64, String>)>,
+    /// One for each buffer that has a reference.
+    pub checks: Vec<Check>,
     /// The buffers that were asked for, in that order.
     pub fetched: Vec<Array>,
+}
+
+/// How a buffer compares with its reference.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Check {
+    /// The name of its parameter.
+    pub name: String,
+    /// The largest difference, or how it is wrong.
+    pub verdict: Result<f64, String>,
 }
 
 /// A buffer's contents after a run.
@@ -132,6 +142,7 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
     };
     let (ran, blobs) = driver.ask::<Ran>(&request, &[&binary])?;
     let array = |((name, layout), data)| Array { name, layout, data };
+    let check = |(name, verdict)| Check { name, verdict };
     Ok(RunReport {
         device: driver.device.clone(),
         kernel: binary.about.kernel,
@@ -140,7 +151,7 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
         cached: binary.about.cached,
         warnings: binary.about.warnings,
         kernel_seconds: ran.seconds,
-        checks: ran.checks,
+        checks: ran.checks.into_iter().map(check).collect(),
         fetched: ran.fetched.into_iter().zip(blobs).map(array).collect(),
     })
 }

@@ -172,8 +172,14 @@ impl Winner {
         Some([0, 1, 2].map(|axis| block.get(axis).and_then(Json::as_u64).unwrap_or(1) as usize))
     }
 
-    /// Builds the kernel with the winner's macros, template arguments, flags, register cap and
-    /// cache preference, added to `options`.
+    /// The job's `shared_bytes`, at the size that was tuned.
+    pub fn shared_bytes(&self) -> usize {
+        let bytes = self.finalist["launch"]["shared_bytes"].as_u64();
+        bytes.unwrap_or(0) as usize
+    }
+
+    /// Builds the kernel with the winner's macros, template arguments, compiler options and cache
+    /// preference, added to `options`.
     ///
     /// Include folders and macros that depend on the problem's size are left to `options`.
     pub fn build(
@@ -199,6 +205,12 @@ impl Winner {
         }
         if launch["fast_math"] == true {
             options = options.fast_math(true);
+        }
+        if launch["debug"] == true {
+            options = options.debug(true);
+        }
+        if launch["lto"] == true {
+            options = options.lto(true);
         }
         let kernel = device
             .build(source, &options.instantiate(name))?

@@ -18,17 +18,20 @@ fn the_device_is_listed_and_passes_the_doctors_test(device: &Device) -> Outcome 
     );
     let folder = Folder::on(device);
     assert_eq!(
-        folder.json("devices")[0]["compute_units"],
+        folder.json("devices")["devices"][0]["compute_units"],
         info.compute_units
     );
     let doctor = folder.json("doctor");
-    let trial = items(&doctor["checks"])
-        .iter()
-        .find(|check| check["name"] == info.to_string());
-    assert!(
-        doctor["ready"] == true && trial.is_some_and(|trial| trial["ok"] == true),
-        "{doctor}"
+    let checks = items(&doctor["checks"]);
+    assert_eq!(
+        Vec::from_iter(checks.iter().filter_map(|check| check["id"].as_str())).join(" "),
+        "cuda-driver nvrtc cuda-headers nvjitlink cupti opencl-loader cache cuda-devices \
+         opencl-devices "
+            .to_owned()
+            + &info.id()
     );
+    let trial = &checks[checks.len() - 1];
+    assert!(doctor["ready"] == true && trial["ok"] == true, "{doctor}");
     Ok(())
 }
 

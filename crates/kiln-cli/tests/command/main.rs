@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod completions;
 mod devices;
+mod promises;
 mod run;
 mod support;
 mod tensors;
@@ -17,6 +18,7 @@ fn main() {
         run::tests(),
         tensors::tests(),
         completions::tests(),
+        promises::tests(),
         bench::tests(),
         tune::tests(),
     ])

@@ -108,7 +108,17 @@ fn the_winner_is_correct_and_loads_for_the_nearest_size(device: &Device) -> Outc
     );
     assert_eq!(summary["influences"][0]["parameter"], "STEPS");
     contains(summary["reference"].as_str().unwrap(), &["WRONG=0"]);
-    folder.succeeds("tune spin.toml --set n=1024 --set WRONG=0 --set STEPS=60 --set BLOCK=8");
+    // OpenCL has neither.
+    let (cuda_flags, shared_bytes) = match device.backend() {
+        Backend::Cuda => ("--lto --shared-bytes 4*BLOCK", 32),
+        _ => ("", 0),
+    };
+    folder.succeeds(&format!(
+        "tune spin.toml --set n=1024 --set WRONG=0 --set STEPS=60 --set BLOCK=8 {cuda_flags}"
+    ));
+    let tunings = &folder.read_json("spin.results.json")["kiln"]["tunings"];
+    let has_lto = |tuning: &Value| tuning["finalists"][0]["launch"]["lto"] == true;
+    assert_eq!(items(tunings).iter().any(has_lto), !cuda_flags.is_empty());
 
     let load = |n| Winner::load(folder.path("spin.results.json"), "spin", device, &[n]);
     let (small, large) = (load(64)?.unwrap(), load(700)?.unwrap());
@@ -117,8 +127,8 @@ fn the_winner_is_correct_and_loads_for_the_nearest_size(device: &Device) -> Outc
         (Fit::Exact, Some(50), Some(0))
     );
     assert_eq!(
-        (large.fit(), large.block()),
-        (Fit::NearestSize, Some([8, 1, 1]))
+        (large.fit(), large.block(), large.shared_bytes()),
+        (Fit::NearestSize, Some([8, 1, 1]), shared_bytes)
     );
 
     let kernel = large.build(

@@ -6,8 +6,8 @@ use std::time::Duration;
 use kiln::prelude::*;
 use kiln_testkit::Outcome;
 use kiln_tune::{
-    BenchOptions, BenchReport, Fit, Job, OutputFile, Progress, RunOptions, RunReport, Shard,
-    Summary, Timer, TimerOptions, Timing, TuneOptions, Winner,
+    BenchOptions, BenchReport, Fit, Job, Progress, RunOptions, RunReport, Shard, Summary, Timer,
+    TimerOptions, Timing, TuneOptions, Winner,
 };
 
 use crate::saxpy_source;
@@ -24,7 +24,7 @@ fn job(device: &Device, folder: &Path) -> Result<Job, Box<dyn std::error::Error>
         Backend::Cuda => ("saxpy.cu", include_bytes!("../../saxpy.cu")),
         _ => ("saxpy.cl", include_bytes!("../../saxpy.cl")),
     };
-    OutputFile::write_whole(folder.join(name), text)?;
+    std::fs::write(folder.join(name), text)?;
     let mut job = Job::new(folder.join(name));
     job.set("args", ["2", "iota:4", "zeros:4", "4"])?
         .set("device", device.info().id())?
@@ -98,5 +98,10 @@ fn a_timer_times_work_on_a_stream(device: &Device) -> Outcome {
     let timing: Timing = Timer::new(&stream, briefly())?.time(|| stream.fill(&mut buffer, 1))?;
     let (low, high): (f64, f64) = timing.interval();
     assert!(!timing.samples().is_empty() && (low..=high).contains(&timing.median()));
+
+    let stored: Timing = serde_json::from_str("[3, 1, 2]")?;
+    assert_eq!(serde_json::to_string(&stored)?, "[1.0,2.0,3.0]");
+    assert!(serde_json::from_str::<Timing>("[]").is_err());
+    assert!(serde_json::from_str::<TimerOptions>(r#"{"cold": true}"#)?.cold);
     Ok(())
 }

@@ -80,6 +80,7 @@ fn short(hash: blake3::Hash) -> String {
 impl Job {
     /// Changes with all that a result depends on, apart from the sources and the device.
     /// The strategy and the budget are left out, so that a longer search builds on a shorter one.
+    /// Results store it, so a new key may count only in jobs that use it.
     pub(crate) fn digest(&self) -> Result<String> {
         let describe = |arg: &Arg| match (arg.file(), &arg.form) {
             (Some(file), Form::Tensor(_, Some(name))) => {
@@ -102,6 +103,7 @@ impl Job {
             .iter()
             .map(|(target, _, limit)| (target, limit))
             .collect();
+        let variable_names = Vec::from_iter(self.variables.iter().map(|(name, _)| name));
         let all = serde_json::json!([
             [self.launch, reference.launch],
             [self.problem, self.parameters, self.constraints],
@@ -112,6 +114,7 @@ impl Job {
                 limits
             ],
             data.collect::<Result<Vec<_>>>()?,
+            variable_names,
         ]);
         Ok(short(blake3::hash(all.to_string().as_bytes())))
     }

@@ -60,6 +60,33 @@ fn a_job_of_the_first_version_varies_all_that_can_vary() -> Result<()> {
     Ok(())
 }
 
+/// If these changed, every stored result would count as out of date.
+#[test]
+fn the_digests_of_the_first_version_stay() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("blur.cu"), "T TILE")?;
+    let open = |name: &str, text: &str| {
+        fs::write(folder.path().join(name), text)?;
+        Job::open(folder.path().join(name))
+    };
+    let (ours, theirs) = (open("job.toml", SAMPLE)?, open("job.json", KERNEL_TUNER)?);
+    assert_eq!(
+        [
+            ours.digest()?,
+            theirs.digest()?,
+            Sources::read(&ours)?.digest
+        ],
+        [
+            "078c4235ecfee05d7a4ba0b0a606e426",
+            "2ac57cb5a38490c4b3fa2b2fbd51df1d",
+            "d4bbb137e1eeb56cf0ad3014fd5b78f5"
+        ]
+    );
+    let renamed = open("job.toml", &SAMPLE.replace("weights", "taps"))?;
+    assert_ne!(renamed.digest()?, ours.digest()?);
+    Ok(())
+}
+
 #[test]
 fn a_job_reads_the_same_however_it_was_saved() -> Result<()> {
     for (name, text) in [("job.TOML", SAMPLE), ("job.json", KERNEL_TUNER)] {

@@ -308,6 +308,10 @@ mod tests {
         std::fs::write(&changed, text.replace("00009\"", "00008\""))?;
         let refusal = merge(&[&sample, &changed], &merged).unwrap_err();
         assert!(refusal.to_string().contains("another source"), "{refusal}");
+
+        std::fs::write(&changed, text.replace("\"count\": 1", "\"count\": 0"))?;
+        let refusal = merge(&[&changed], &merged).unwrap_err();
+        assert!(refusal.to_string().contains("no shard 0 of 0"), "{refusal}");
         Ok(())
     }
 }

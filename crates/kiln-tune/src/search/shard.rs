@@ -3,17 +3,30 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::data::mix;
 use crate::error::{Error, Result, refuse};
 use crate::space::{Point, Space};
 
 /// Part `I` of `N` of a search, counted from 0. It parses from `I/N`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Shard {
     index: u32,
     count: u32,
+}
+
+impl<'de> Deserialize<'de> for Shard {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Unchecked {
+            index: u32,
+            count: u32,
+        }
+        let Unchecked { index, count } = Unchecked::deserialize(from)?;
+        Self::new(index, count)
+            .ok_or_else(|| de::Error::custom(format!("there is no shard {index} of {count}")))
+    }
 }
 
 impl Shard {

@@ -37,6 +37,7 @@ const MOST_SAMPLES: usize = 10_000;
 
 /// How a [`Timer`] measures.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct TimerOptions {
     /// Whether to flush the L2 cache before each launch. By default it stays warm.

@@ -1,15 +1,25 @@
 //! What a set of samples says.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// Times that differ by less than this share are a tie, however tight their intervals. Clocks and
 /// the placement of buffers move a kernel by about as much from one process to the next.
 const TIE: f64 = 0.01;
 
-/// The times of one launch, in seconds.
+/// The times of one launch, in seconds. It is serialized as the list of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Timing {
+    #[serde(deserialize_with = "sorted_samples")]
     sorted: Vec<f64>,
+}
+
+fn sorted_samples<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<f64>, D::Error> {
+    let samples = Vec::deserialize(from)?;
+    match samples.len() {
+        0 => Err(de::Error::invalid_length(0, &"at least one sample")),
+        _ => Ok(Timing::new(samples).sorted),
+    }
 }
 
 impl Timing {

@@ -111,9 +111,12 @@ impl Tuner<'_> {
             "flags": build.flags,
             "std": build.standard,
             "fast_math": build.fast_math,
+            "debug": build.debug,
+            "lto": build.lto,
             "max_registers": build.max_registers,
             "cache_config": plan.cache_config,
             "block": plan.block,
+            "shared_bytes": plan.shared_bytes,
         })
     }
 }

@@ -65,15 +65,17 @@ pub fn open(open: &Open) -> Result<Device> {
     Ok(choose(open.device.as_deref(), backend, open.local_rank)?)
 }
 
-pub fn summarize(info: &DeviceInfo) -> DeviceSummary {
-    let arch = Arch::of(info).filter(|_| info.backend == Backend::Cuda);
-    DeviceSummary {
-        id: info.id(),
-        name: info.name.clone(),
-        backend: info.backend.to_string(),
-        driver: info.driver_version.clone(),
-        arch: arch.map(|arch| arch.to_string()),
-        is_cpu: info.kind != DeviceKind::Gpu,
+impl From<&DeviceInfo> for DeviceSummary {
+    fn from(info: &DeviceInfo) -> Self {
+        let arch = Arch::of(info).filter(|_| info.backend == Backend::Cuda);
+        Self {
+            id: info.id(),
+            name: info.name.clone(),
+            backend: info.backend.to_string(),
+            driver: info.driver_version.clone(),
+            arch: arch.map(|arch| arch.to_string()),
+            is_cpu: info.kind == DeviceKind::Cpu,
+        }
     }
 }
 

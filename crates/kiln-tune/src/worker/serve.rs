@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::build;
-use super::protocol::{self, Open, Request};
+use super::protocol::{self, DeviceSummary, Open, Request};
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::timing::peak::Peak;
@@ -84,7 +84,7 @@ fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
     let device = build::open(open)?;
     let stream = device.stream()?;
     let mut session = Session::new(&stream, open);
-    reply(Ok(build::summarize(device.info())));
+    reply(Ok(DeviceSummary::from(device.info())));
     for (request, binaries) in inbox {
         let binary = binaries.first().map_or(&[][..], Vec::as_slice);
         match request {

@@ -47,10 +47,12 @@ pub(crate) enum Access {
 }
 
 pub trait AsSlot {
+    #[doc(hidden)]
     fn slot(&self) -> Slot<'_>;
 }
 
 pub trait AsSlots {
+    #[doc(hidden)]
     fn with_slots<R>(&self, then: impl FnOnce(&[Slot<'_>]) -> R) -> R;
 }
 

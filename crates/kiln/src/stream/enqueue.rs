@@ -35,6 +35,7 @@ pub trait Sink {
 
     /// # Safety
     /// The command is valid on this device, and touches only what its uses say.
+    #[doc(hidden)]
     unsafe fn submit(&self, work: Submit<'_>) -> Result<()>;
 
     /// Hears of a new buffer before it is first filled.

@@ -1,4 +1,4 @@
-//! The written part of `kiln-sys`. `cargo xtask check` guards the generated part.
+//! The written part of `kiln-sys`. `cargo xtask generate` guards the generated part.
 
 use std::ffi::{CStr, c_void};
 use std::fmt::{Debug, Display};
@@ -25,6 +25,7 @@ use num_traits::FromPrimitive;
 functions! {
     cuda::Api::path(this: &cuda::Api) -> &Path;
     cuda::Api::has(this: &cuda::Api, name: &str) -> bool;
+    cuda::Api::address(this: &cuda::Api, name: &str) -> Option<std::ptr::NonNull<c_void>>;
     cuda::api() -> Result<&'static cuda::Api, Error>;
     cuda::find() -> Result<PathBuf, Error>;
     cuda::find_all() -> Vec<PathBuf>;

@@ -14,10 +14,10 @@ use kiln::device::Device;
 use kiln::signature::Scalar;
 use kiln::stream::Stream;
 use kiln_tune::{
-    Array, BenchOptions, BenchReport, Clock, Configuration, Destination, DeviceSummary, Dropped,
-    Error, ErrorKind, Finalist, Fit, Influence, Job, OutputFile, Peak, Progress, Result,
-    RunOptions, RunReport, Shard, Summary, Target, Timer, TimerOptions, Timing, TuneOptions,
-    Variant, Winner, bench, label, merge, open_device, run, save, serve_if_worker, tune,
+    Array, BenchOptions, BenchReport, Check, Clock, Configuration, Destination, DeviceSummary,
+    Dropped, Error, ErrorKind, Finalist, Fit, Influence, Job, Peak, Progress, Result, RunOptions,
+    RunReport, Shard, Summary, Target, Timer, TimerOptions, Timing, TuneOptions, Variant, Winner,
+    bench, label, merge, run, save, serve_if_worker, tune,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,6 +34,7 @@ functions! {
     Winner::float(this: &Winner, parameter: &str) -> Option<f64>;
     Winner::text['s](this: &'s Winner, parameter: &str) -> Option<&'s str>;
     Winner::block(this: &Winner) -> Option<[usize; 3]>;
+    Winner::shared_bytes(this: &Winner) -> usize;
     Winner::build(this: &Winner, device: &Device, source: &Source, options: BuildOptions)
         -> Result<Kernel>;
     bench(job: &Job, options: &BenchOptions) -> Result<BenchReport>;
@@ -41,10 +42,6 @@ functions! {
     Job::open(path: impl AsRef<Path>) -> Result<Job>;
     Job::set['s](this: &'s mut Job, key: &str, value: impl Into<Value>) -> Result<&'s mut Job>;
     Job::vary['s](this: &'s mut Job, name: &str, values: &str) -> Result<&'s mut Job>;
-    OutputFile::create(path: impl AsRef<Path>) -> std::io::Result<OutputFile>;
-    OutputFile::check(path: impl AsRef<Path>) -> std::io::Result<()>;
-    OutputFile::write_whole(path: impl AsRef<Path>, bytes: &[u8]) -> std::io::Result<()>;
-    OutputFile::commit(this: OutputFile) -> std::io::Result<()>;
     merge(inputs: &[impl AsRef<Path>], output: impl AsRef<Path>) -> Result<Vec<Summary>>;
     Array::name(this: &Array) -> &str;
     Array::shape(this: &Array) -> &[u64];
@@ -75,7 +72,6 @@ functions! {
     Progress::Note['a](a: String) -> Progress<'a>;
     tune(job: &Job, output: impl AsRef<Path>, options: &TuneOptions,
         progress: impl FnMut(Progress<'_>)) -> Result<Summary>;
-    open_device(name: Option<&str>, kernel_file: &Path) -> kiln::Result<Device>;
     serve_if_worker();
 }
 
@@ -94,7 +90,8 @@ fields! {
     RunOptions { target: Target, repeat: NonZeroUsize, fetch: Vec<String> }
     RunReport { device: DeviceSummary, kernel: String, configuration: Configuration,
         build_seconds: f64, cached: bool, warnings: Vec<String>, kernel_seconds: f64,
-        checks: Vec<(String, Result<f64, String>)>, fetched: Vec<Array> }
+        checks: Vec<Check>, fetched: Vec<Array> }
+    Check { name: String, verdict: Result<f64, String> }
     TimerOptions { cold: bool, noise: f64, max_time: Duration, events_only: bool }
     Peak { bytes_per_second: f64, flops_per_second: f64 }
     TuneOptions { target: Target, cold: bool, shard: Option<Shard>, compilers: Option<NonZeroUsize>,
@@ -121,7 +118,7 @@ traits! {
     Variant: Send + Sync + Debug,
     Target: Send + Sync + Clone + Debug + Default,
     Job: Send + Sync + Clone + Debug + Default,
-    OutputFile: Send + Sync + Debug + Write,
+    Check: Send + Sync + Clone + Debug,
     Dropped: Send + Sync + Clone + Debug + Serialize,
     Finalist: Send + Sync + Clone + Debug + Serialize + DeserializeOwned,
     Influence: Send + Sync + Clone + Debug + Serialize,
@@ -140,7 +137,8 @@ traits! {
     Peak: Send + Sync + Clone + Copy + Debug + Serialize + DeserializeOwned,
     Progress<'static>: Send + Sync + Debug,
     TuneOptions: Send + Sync + Clone + Debug + Default,
-    DeviceSummary: Send + Sync + Clone + Debug + PartialEq + Serialize + DeserializeOwned + Display,
+    DeviceSummary: Send + Sync + Clone + Debug + PartialEq + Serialize + DeserializeOwned + Display
+        + From<&'static kiln::DeviceInfo>,
 }
 
 const _: fn(Result<f32, usize>) -> std::result::Result<f32, usize> = |alias| alias;
