@@ -85,11 +85,12 @@ pub(crate) fn scatter(count: usize, work: &(dyn Fn(usize) + Sync)) {
 
     let (sender, receiver) = std::sync::mpsc::channel();
     let join = Join(Some(sender), receiver);
+    // SAFETY: this only forgets the lifetime.
+    let unbound: *const (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
     for index in 1..count {
-        // SAFETY: this only forgets the lifetime.
-        let shared = Shared(unsafe { std::mem::transmute(std::ptr::from_ref(work)) });
-        let running = join.0.clone();
+        let (shared, running) = (Shared(unbound), join.0.clone());
         spawn(Box::new(move || {
+            // The closure must take it whole, since its field is not `Send`.
             let shared = shared;
             // SAFETY: the job holds a sender until this call has ended, and `join` waits for it.
             unsafe { (*shared.0)(index) };

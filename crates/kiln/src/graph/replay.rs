@@ -102,10 +102,11 @@ impl Replay<'_> {
             Place::device(flag.span),
             size_of::<u32>(),
         );
-        let (queue, driver) = (&self.stream.queue, self.stream.device().driver());
+        let (queue, driver) = (self.stream.queue.handle, self.stream.device().driver());
+        let _entered = driver.enter()?;
         // SAFETY: both ends are one `u32`. The copy is awaited, even after an error.
-        let issued = unsafe { driver.enqueue_awaited(queue.handle, &copy) };
-        queue.synchronize().and(issued)?;
+        let issued = unsafe { driver.enqueue_awaited(queue, &copy) };
+        driver.synchronize(queue).and(issued)?;
         Ok(value != 0)
     }
 }
