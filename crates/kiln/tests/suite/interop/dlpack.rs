@@ -6,7 +6,7 @@ use kiln::ErrorKind::{Argument, InvalidInput, WrongDevice};
 use kiln::bytemuck::Pod;
 use kiln::interop::dlpack::{Abi, Tensor};
 use kiln::prelude::*;
-use kiln_testkit::Outcome;
+use kiln_testkit::{Outcome, isolated};
 
 use crate::support::{Gate, iota, is_stuck, needs_threads, refused};
 
@@ -18,38 +18,39 @@ kiln_testkit::tests! {
 }
 
 fn a_tensor_shares_its_memory_and_keeps_it_until_deleted(device: &Device) -> Outcome {
-    let stream = device.stream()?;
-    let in_use = || {
-        stream
-            .synchronize()
-            .map(|()| device.memory_stats().in_use_bytes)
-    };
-    let before = in_use()?;
-    for abi in [Abi::Versioned, Abi::Legacy] {
-        let mut x = stream.upload(&iota(8))?;
-        let raw = stream.export_dlpack(x.view_mut(2..)?, &[2, 3], abi)?;
-        // SAFETY: it was exported for this stream.
-        let mut tensor = unsafe { stream.import_dlpack::<u32>(raw, abi)? };
-        assert_eq!(tensor.shape(), [2, 3]);
-        stream.fill(tensor.buffer_mut()?.view_mut(..1)?, 9)?;
-        assert_eq!(stream.download(&x)?, [0, 1, 9, 3, 4, 5, 6, 7]);
-        drop(x);
-        drop(stream.zeros::<u32>(8)?);
-        assert_eq!(stream.download(tensor.buffer())?, [9, 3, 4, 5, 6, 7]);
-        assert!(in_use()? > before);
-    }
-    until(|| Ok(in_use()? == before))
+    releasing_all(device, |stream| {
+        for abi in [Abi::Versioned, Abi::Legacy] {
+            let mut x = stream.upload(&iota(8))?;
+            let raw = stream.export_dlpack(x.view_mut(2..)?, &[2, 3], abi)?;
+            // SAFETY: it was exported for this stream.
+            let mut tensor = unsafe { stream.import_dlpack::<u32>(raw, abi)? };
+            assert_eq!(tensor.shape(), [2, 3]);
+            stream.fill(tensor.buffer_mut()?.view_mut(..1)?, 9)?;
+            assert_eq!(stream.download(&x)?, [0, 1, 9, 3, 4, 5, 6, 7]);
+            drop(x);
+            drop(stream.zeros::<u32>(8)?);
+            assert_eq!(stream.download(tensor.buffer())?, [9, 3, 4, 5, 6, 7]);
+            stream.synchronize()?;
+            assert!(device.memory_stats().in_use_bytes > 0);
+        }
+        Ok(())
+    })
 }
 
-/// A deleter may run on another thread.
-fn until(holds: impl Fn() -> kiln::Result<bool>) -> Outcome {
-    for _ in 0..2000 {
-        if holds()? {
-            return Ok(());
+/// Checks that `test` leaves no memory in use. A deleter may run later, on another thread, so this
+/// takes a process in which no other test's is pending.
+fn releasing_all(device: &Device, test: impl FnOnce(&Stream) -> Outcome) -> Outcome {
+    isolated(|| {
+        let (stream, in_use) = (device.stream()?, || device.memory_stats().in_use_bytes);
+        test(&stream)?;
+        for _ in 0..2000 {
+            if in_use() == 0 {
+                return Ok(());
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
         }
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    Err("the memory was not released".into())
+        Err(format!("{} bytes were not released", in_use()).into())
+    })
 }
 
 fn the_consumers_stream_waits_for_kilns_work(device: &Device) -> Outcome {
@@ -83,7 +84,10 @@ fn changed<T: Pod>(
 }
 
 fn a_tensor_that_does_not_fit_is_refused_and_deleted(device: &Device) -> Outcome {
-    let (stream, before) = (&device.stream()?, device.memory_stats().in_use_bytes);
+    releasing_all(device, refuse_each_misfit)
+}
+
+fn refuse_each_misfit(stream: &Stream) -> Outcome {
     refused(
         changed::<i32>(stream, |_, _| ()),
         Argument,
@@ -117,6 +121,5 @@ fn a_tensor_that_does_not_fit_is_refused_and_deleted(device: &Device) -> Outcome
     assert_eq!(stream.download(complex.buffer())?, [[0.0; 2]; 2]);
     let wrong_shape = stream.export_dlpack(&mut stream.zeros::<f32>(6)?, &[4, 2], Abi::Legacy);
     refused(wrong_shape, InvalidInput, &["[4, 2]", "6 elements"]);
-    drop((read_only, complex));
-    until(|| Ok(device.memory_stats().in_use_bytes == before))
+    Ok(())
 }
