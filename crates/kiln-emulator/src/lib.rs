@@ -1,0 +1,20 @@
+//! Runs CUDA kernels on the CPU, and finds their bugs.
+//!
+//! A [`Memory`] is an address space, a [`Module`] is PTX loaded into one, and [`Kernel::launch`] interprets a kernel and
+//! gives a [`Report`] of the first thing that it did wrong.
+
+#![allow(dead_code)]
+
+mod launch;
+mod memory;
+mod module;
+mod order;
+mod report;
+mod texture;
+
+pub use launch::{Launch, Statistics, limits};
+pub use memory::{Checks, Memory, Region, RegionKind};
+pub use module::{Kernel, Module, Parameter};
+pub use order::{Clock, Work};
+pub use report::{Location, Report, ReportKind, Thread};
+pub use texture::{AddressMode, Channel, Texture};
