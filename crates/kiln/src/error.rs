@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::build::BuildReport;
+use crate::format::BuildReport;
 use crate::interop::ForeignError;
 
 /// The result of every fallible call.

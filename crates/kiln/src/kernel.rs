@@ -10,6 +10,7 @@ use bytemuck::Pod;
 use kiln_sys::cudart::cudaFuncCache;
 
 use crate::backend::Handle;
+use crate::format::Variables;
 use crate::launch::shortcut::Shortcut;
 use crate::resource::{Resource, Span, Use};
 use crate::signature::Signature;
@@ -19,16 +20,6 @@ use crate::{Buffer, Device, Result};
 /// Block sizes to try. Of those that fill a multiprocessor equally, the earliest wins: small
 /// blocks spread a small grid over more of the device.
 const BLOCK_CANDIDATES: [usize; 8] = [256, 128, 512, 192, 384, 64, 768, 1024];
-
-/// The variables that a module's kernels share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Variables {
-    None,
-    /// Only the host writes them, so a launch is a read.
-    Constant,
-    /// Any launch may write them.
-    Mutable,
-}
 
 /// A module that is loaded on a device.
 #[derive(Clone)]

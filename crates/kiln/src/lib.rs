@@ -31,11 +31,11 @@ pub mod interop;
 pub mod launch;
 pub mod memory;
 pub mod profile;
-pub mod signature;
 pub mod stream;
 
 mod backend;
 mod command;
+mod format;
 mod kernel;
 mod resource;
 mod sync;
@@ -48,6 +48,7 @@ pub use build::{BuildOptions, Module, Source};
 pub use bytemuck;
 pub use device::{Backend, Device, DeviceInfo, DeviceKind};
 pub use error::{Error, ErrorKind, Result};
+pub use format::signature;
 pub use graph::{Graph, Recorder};
 pub use kernel::{Kernel, KernelResources};
 /// The raw C APIs.

@@ -4,8 +4,11 @@
 //! from the same driver, and is owned by the type that passes it. What is `unsafe` is the work that
 //! touches memory later. All methods want the device bound, unless they say otherwise.
 
+pub(crate) mod compile;
 pub(crate) mod cuda;
 pub(crate) mod opencl;
+#[cfg(test)]
+mod parser_tests;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;

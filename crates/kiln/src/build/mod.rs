@@ -4,58 +4,40 @@
 //! [`Source::compile`] where there is no device, makes a [`Binary`], and [`Device::load`] turns one
 //! into a [`Module`]. A [`Bundle`] stores binaries.
 
-mod arch;
-mod binary;
 mod bundle;
-mod cuda;
-pub(crate) mod files;
-mod log;
+mod host_variable;
 mod module;
-mod names;
-mod opencl;
-mod options;
-mod report;
-mod source;
-pub(crate) mod text;
-#[cfg(test)]
-mod version_1;
-pub(crate) mod wire;
 
-pub use arch::{Arch, Usage};
-pub use binary::{Binary, Format};
-pub use bundle::Bundle;
-pub use cuda::{HostVariable, JitOptions};
+pub use host_variable::HostVariable;
 pub use module::Module;
-pub use options::{BuildOptions, Standard};
-pub use report::{
-    BinaryType, BuildInfo, BuildReport, BuildStatus, Diagnostic, JitReport, Severity,
-};
-pub use source::Source;
 
-use crate::backend::Driver;
+use crate::backend::compile;
 use crate::error::bail;
-use crate::{Backend, Device, Result};
+pub use crate::format::{
+    Arch, Binary, BinaryType, BuildInfo, BuildOptions, BuildReport, BuildStatus, Bundle,
+    Diagnostic, Format, JitOptions, JitReport, Severity, Source, Standard, Usage,
+};
+use crate::kernel::Program;
+use crate::{Device, Result};
 
 impl Device {
     /// Compiles the source, unless the cache has it, and loads it.
     pub fn build(&self, source: &Source, options: &BuildOptions) -> Result<Module> {
         crate::trace::span!(INFO, "build", device = %self);
-        let units = source.units(self.backend(), self)?;
-        match self.driver() {
-            Driver::Cuda(context) => cuda::Loader::new(self, context).build(&units, options),
-            Driver::OpenCl(context) => opencl::Builder::new(self, context).build(&units, options),
-        }
+        let loaded = self.driver().build(self.info(), source, options)?;
+        // SAFETY: the driver has just loaded the code on this device, and hands it over. What it
+        // keeps is pinned memory, whose drop waits for work in flight.
+        let program = unsafe { Program::new(self, loaded.handle, loaded.variables, loaded.keep) };
+        Ok(Module {
+            program,
+            binary: loaded.binary,
+            report: loaded.report,
+        })
     }
 
     /// Compiles the source for this device, unless the cache has it, and does not load it.
     pub fn compile(&self, source: &Source, options: &BuildOptions) -> Result<Binary> {
-        let units = source.units(self.backend(), self)?;
-        match self.driver() {
-            Driver::Cuda(context) => {
-                Ok(cuda::Loader::new(self, context).compile(&units, options)?.0)
-            }
-            Driver::OpenCl(context) => opencl::Builder::new(self, context).compile(&units, options),
-        }
+        self.driver().compile(self.info(), source, options)
     }
 
     /// Loads compiled code. The options are for the CUDA driver, and mean nothing to OpenCL.
@@ -79,29 +61,16 @@ impl Source {
                 "JIT options need a device; give them to `Device::load`"
             );
         }
-        cuda::compile(&self.units(Backend::Cuda, &"NVRTC")?, arch, options)
+        compile::for_arch(self, arch, options)
     }
 }
 
-/// The warning for options that came too late for compiled code.
-fn unused_options(binary: &Binary, options: &options::CompilerOptions) -> Binary {
-    let applied = options::CompilerOptions {
-        instances: options.instances.clone(),
-        max_registers: options
-            .max_registers
-            .filter(|_| binary.format() == Format::Ptx),
-        ..Default::default()
-    };
-    if *options == applied {
-        return binary.clone();
+impl Binary {
+    /// Takes PTX, a cubin, a fatbin or SPIR-V from another tool. Errors call it `name`.
+    ///
+    /// Types are known only for kernels with C++ names; for others, launches check sizes. The
+    /// kernels of a fatbin or SPIR-V are known once it is loaded.
+    pub fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        compile::read_binary(name, bytes.into())
     }
-    let mut contents = (*binary.0).clone();
-    let message = format!(
-        "{} is already compiled, so the compiler options have no effect",
-        binary.name()
-    );
-    contents
-        .diagnostics
-        .push(Diagnostic::new(Severity::Warning, message));
-    contents.into()
 }

@@ -1,16 +1,15 @@
 //! Code on a device.
 
-use std::ffi::CString;
 use std::fmt;
 
 use bytemuck::Pod;
 
-use super::{Binary, BuildReport, Diagnostic, Format, cuda, names, opencl};
-use crate::backend::Driver;
+use super::{Binary, BuildReport, Diagnostic, Format};
 use crate::error::bail;
+use crate::format::signature::{Signature, Type};
+use crate::format::{c_string, names};
 use crate::kernel::Program;
-use crate::signature::{Signature, Type};
-use crate::{Buffer, Device, Error, ErrorKind, Kernel, Result};
+use crate::{Buffer, Device, Kernel, Result};
 
 /// Kernels that are loaded on a device. Each kernel keeps its code alive, so this may be dropped.
 ///
@@ -41,7 +40,7 @@ impl Module {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let contents = &*self.binary.0;
         let index = names::kernel(contents, name)?;
-        let symbol = c_string(&contents.entries[index].symbol)?;
+        let symbol = c_string(&contents.kernels[index].symbol)?;
         // SAFETY: the compiler gave this signature for this symbol.
         unsafe {
             self.program
@@ -54,12 +53,14 @@ impl Module {
     /// `T` must be the variable's element type, or `u8` for its bytes. Copies and fills of the
     /// buffer are ordered with the module's launches.
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Buffer<T>> {
-        let Driver::Cuda(context) = self.device().driver() else {
+        let (device, driver) = (self.device().info(), self.device().driver());
+        if !driver.exposes_variables() {
+            let backend = device.backend;
             bail!(
                 Unsupported,
-                "OpenCL gives the host no access to `{name}`; pass a buffer instead"
+                "{backend} gives the host no access to `{name}`; pass a buffer instead"
             );
-        };
+        }
         // A fatbin does not list its variables.
         let variable = match names::variable(&self.binary.0, name) {
             Err(_) if self.binary.format() == Format::Fatbin => None,
@@ -76,8 +77,7 @@ impl Module {
             );
         }
         let symbol = c_string(variable.map_or(name, |variable| &variable.symbol))?;
-        let (address, bytes) =
-            cuda::Loader::new(self.device(), context).global(&self.program, &symbol)?;
+        let (address, bytes) = driver.variable(device, self.program.handle(), &symbol)?;
         if bytes.checked_rem(size_of::<T>()) != Some(0) {
             let size = size_of::<T>();
             bail!(
@@ -116,28 +116,14 @@ impl Module {
 
     /// The code as the driver takes it. On OpenCL that is always the driver's own binary.
     pub fn image(&self) -> Result<Vec<u8>> {
-        match self.device().driver() {
-            Driver::Cuda(_) => Ok(self.binary.image().to_vec()),
-            Driver::OpenCl(context) => {
-                opencl::Builder::new(self.device(), context).image_of(&self.program)
-            }
-        }
+        let (device, module) = (self.device(), self.program.handle());
+        device.driver().image(device.info(), module, &self.binary)
     }
 
     /// The device that it is loaded on.
     pub fn device(&self) -> &Device {
         self.program.device()
     }
-}
-
-pub(super) fn c_string(text: &str) -> Result<CString> {
-    let refuse = |_| {
-        Error::new(
-            ErrorKind::InvalidInput,
-            format!("{text:?} must not hold a NUL"),
-        )
-    };
-    CString::new(text).map_err(refuse)
 }
 
 impl fmt::Debug for Module {

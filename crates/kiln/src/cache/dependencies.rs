@@ -5,8 +5,9 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::build::text;
-use crate::build::wire::{Wire, wire_enum, wire_struct};
+use kiln_source::includes::Lookups;
+
+use super::wire::{Wire, wire_enum, wire_struct};
 
 /// A file this young could change again without a change of its times.
 const SETTLED: Duration = Duration::from_secs(3);
@@ -46,17 +47,23 @@ impl Dependencies {
         self.add(path, State::AbsentFolder);
     }
 
-    /// `bytes` are what the compiler is given.
-    pub fn add_read(&mut self, path: &Path, bytes: &[u8]) {
-        self.add(path.to_owned(), State::Read(hash(bytes)));
+    /// Adds the user's headers that kiln read for the compiler, and the places where it found none.
+    pub fn add_lookups(&mut self, lookups: &Lookups) {
+        self.is_incomplete |= lookups.is_incomplete;
+        for (path, bytes) in &lookups.read {
+            self.add(path.clone(), State::Read(hash(bytes)));
+        }
+        for path in &lookups.absent {
+            self.add_absent(path.clone());
+        }
     }
 
-    /// For a file that the compiler will read by itself.
+    /// Adds a toolkit's header, which the compiler reads by itself.
     pub fn add_installed(&mut self, path: &Path) {
         let state = path.metadata().and_then(|metadata| {
             Ok(match metadata.modified()?.elapsed() {
                 Ok(age) if age > SETTLED => State::Stamped(stamp(&metadata)),
-                _ => State::Young(hash(&text::read(path)?)),
+                _ => State::Young(hash(&kiln_source::read(path)?)),
             })
         });
         match state {
@@ -77,10 +84,6 @@ impl Dependencies {
     /// The result depends on something that is not listed, and so is not to be cached.
     pub fn mark_incomplete(&mut self) {
         self.is_incomplete = true;
-    }
-
-    pub fn is_incomplete(&self) -> bool {
-        self.is_incomplete
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -104,7 +107,7 @@ impl Dependencies {
             State::Absent => !path.is_file(),
             State::AbsentFolder => !path.is_dir(),
             State::Read(old) | State::Young(old) => {
-                path.is_file() && text::read(path).is_ok_and(|bytes| hash(&bytes) == *old)
+                path.is_file() && kiln_source::read(path).is_ok_and(|bytes| hash(&bytes) == *old)
             }
             State::Stamped(old) => path
                 .metadata()
@@ -118,7 +121,7 @@ fn hash(bytes: &[u8]) -> Vec<u8> {
     blake3::hash(bytes).as_bytes().into()
 }
 
-/// What any change to a file changes. On Unix that includes the inode's time, which cannot be set.
+/// A file's size and times, which any edit changes. On Unix, the inode's time cannot be set back.
 pub(crate) fn stamp(metadata: &Metadata) -> String {
     #[cfg(unix)]
     let changed = {

@@ -9,7 +9,9 @@
 //! size, so that the folder is listed only when the total passes the limit.
 
 mod dependencies;
+pub(crate) mod files;
 mod key;
+pub(crate) mod wire;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -22,7 +24,6 @@ use etcetera::BaseStrategy;
 pub(crate) use dependencies::{Dependencies, stamp};
 pub(crate) use key::Key;
 
-use crate::build::files;
 use crate::error::bail;
 use crate::{Error, ErrorKind, Result};
 
@@ -158,7 +159,7 @@ impl Cache {
         )
     }
 
-    /// The file's bytes after its checksum, if that fits them and the key.
+    /// The entry's payload. An entry whose checksum is wrong is a miss.
     pub(crate) fn get(&self, key: &blake3::Hash) -> Option<Vec<u8>> {
         let path = self.path_of(key);
         let mut file = path.is_file().then(|| File::open(path).ok())??;
@@ -248,7 +249,7 @@ impl Cache {
         Ok(total(&removed))
     }
 
-    /// The folder may hold other files too, such as a user's own.
+    /// Lists the entries. The folder may hold other files too, which are passed over.
     fn list(&self) -> io::Result<Vec<Stored>> {
         let listing = match self.folder.read_dir() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -299,7 +300,7 @@ fn parse_size(text: &str) -> Option<u64> {
     (number >= 0.0).then(|| (number * 1024f64.powi(power as i32)) as u64)
 }
 
-/// A cache that fails costs time and nothing else, so a process hears of it once.
+/// Prints a warning, once in a process. A build goes on without a cache that fails.
 pub(crate) fn warn_once(error: &Error) {
     static WARNED: Once = Once::new();
     WARNED.call_once(|| {

@@ -6,7 +6,6 @@ macro_rules! cu {
         $context.check(stringify!($function), $context.api.$function($($arg),*))
     };
 }
-pub(crate) use cu;
 
 /// Calls a driver function whose first parameter receives its result.
 macro_rules! cu_get {
@@ -16,6 +15,7 @@ macro_rules! cu_get {
     }};
 }
 
+pub(super) mod build;
 mod discover;
 mod foreign;
 mod graph;

@@ -6,7 +6,6 @@ macro_rules! cl {
         $context.check(stringify!($function), $context.api.$function($($arg),*))
     };
 }
-pub(crate) use cl;
 
 /// Calls an OpenCL function that returns an object, and whose last parameter receives its status.
 macro_rules! cl_new {
@@ -18,7 +17,6 @@ macro_rules! cl_new {
         }
     }};
 }
-pub(crate) use cl_new;
 
 /// Asks a `clGet…Info` function for a plain value, which is left zero if the answer is shorter.
 macro_rules! cl_get {
@@ -29,6 +27,7 @@ macro_rules! cl_get {
     }};
 }
 
+pub(super) mod build;
 mod discover;
 mod disjoint;
 mod foreign;

@@ -1,0 +1,26 @@
+//! C, C++ and OpenCL C as text: what kiln learns from a source before a compiler sees it.
+//!
+//! This crate is a part of `kiln`, and its API may change in any release. It knows no compiler and
+//! no driver, and any text gives a result or an error, never a panic.
+//!
+//! A build reads a [`Text`] and its headers into an [`includes::Tree`], expands its
+//! [`macros`], finds its [`declarations`], and [`render`]s the copies that the compiler is given.
+
+#![forbid(unsafe_code)]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "only kiln uses this API"
+)]
+
+mod condition;
+pub mod declarations;
+pub mod includes;
+pub mod lex;
+pub mod macros;
+pub mod render;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use text::{Text, decode, read};
