@@ -5,8 +5,7 @@ use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
-use crate::recorder::{self, Entry};
-use crate::wire;
+use kiln_record::{Message, recording, wire};
 
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
@@ -45,10 +44,10 @@ impl Library {
 extern "system" fn InitializeInjection() -> i32 {
     if crate::connect() {
         match attach() {
-            Ok(()) => recorder::finish_at_exit(),
-            Err(reason) => {
-                recorder::emit(Entry::Note(format!("CUDA work is not recorded: {reason}")))
-            }
+            Ok(()) => recording::finish_at_exit(),
+            Err(reason) => recording::emit(Message::Note(format!(
+                "CUDA work is not recorded: {reason}"
+            ))),
         }
     }
     1
@@ -58,7 +57,7 @@ fn attach() -> Result<(), String> {
     let found = std::env::var_os(wire::CUPTI_FILES).unwrap_or_default();
     let found = std::env::split_paths(&found).filter(|path| path.is_absolute());
     let found = found.flat_map(|path| CString::new(path.as_os_str().as_bytes()));
-    // Two copies in one process fight, so the program's own, as PyTorch has, comes first.
+    // Two copies of CUPTI cannot share a process, so one that is already loaded (PyTorch's) comes first.
     let names = [c"libcupti.so.13", c"libcupti.so.12", c"libcupti.so.11.8"].map(CStr::to_owned);
     let own = names.clone().map(|name| (name, RTLD_NOLOAD));
     let candidates = own
@@ -76,7 +75,9 @@ fn attach() -> Result<(), String> {
             let Some(cupti) = Library::open(&path, flags) else {
                 continue;
             };
-            match recorder::cupti::attach(&|name| cupti.symbol(name), &|name| driver.symbol(name)) {
+            match kiln_record::cupti::attach(&|name| cupti.symbol(name), &|name| {
+                driver.symbol(name)
+            }) {
                 Ok(()) => {
                     obey_start_and_stop(cupti);
                     return Ok(());
@@ -90,6 +91,7 @@ fn attach() -> Result<(), String> {
     Err(failure)
 }
 
+/// Makes `cuProfilerStart` and `cuProfilerStop` resume and pause the recording.
 /// Subscribing also keeps a profiler inside the program from taking CUPTI's buffers over.
 unsafe fn obey_start_and_stop(cupti: Library) {
     type Callback = extern "system" fn(*mut c_void, u32, u32, *const c_void);
@@ -98,7 +100,7 @@ unsafe fn obey_start_and_stop(cupti: Library) {
 
     extern "system" fn on_call(_: *mut c_void, domain: u32, id: u32, _: *const c_void) {
         if domain == DRIVER_API_DOMAIN {
-            recorder::set_recording(id == CU_PROFILER_START);
+            recording::set_recording(id == CU_PROFILER_START);
         }
     }
     // SAFETY: the signatures are the header's, and the callback is static.

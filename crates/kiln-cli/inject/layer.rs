@@ -1,10 +1,10 @@
-//! The entry points of an OpenCL layer.
+//! The message points of an OpenCL layer.
 
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Once;
 
-use crate::recorder::opencl;
+use kiln_record::opencl;
 
 const INVALID_VALUE: i32 = -30;
 const LAYER_API_VERSION: u32 = 0x4240;

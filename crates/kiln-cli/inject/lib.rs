@@ -2,38 +2,24 @@
 //!
 //! The CUDA driver loads it through `CUDA_INJECTION64_PATH`, the OpenCL loader through
 //! `OPENCL_LAYERS`, and NVTX through `NVTX_INJECTION64_PATH`. Whichever comes first connects to
-//! the command's socket, and entries go there as they become known. Nothing here may stop the
+//! the command's socket, and messages go there as they become known. Nothing here may stop the
 //! program: after any failure, it runs on unprofiled.
 //!
-//! `build.rs` compiles this with plain rustc, so it can use only `std`. `recorder` is a link to the
-//! library's own recorder.
+//! `build.rs` compiles this with plain rustc, so it can use only `std` and `kiln_record`.
 
 #![cfg(target_os = "linux")]
 
 mod cuda;
 mod layer;
 mod nvtx;
-#[allow(dead_code, reason = "the library uses the rest")]
-mod recorder;
-#[allow(dead_code, unreachable_patterns, reason = "the command uses the rest")]
-mod wire;
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 
-use device::Backend;
-use recorder::{Entry, Kind, Record};
+use kiln_record::{recording, wire};
 
-mod device {
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    pub enum Backend {
-        Cuda,
-        OpenCl,
-    }
-}
-
-/// Opens the session, the first time. Returns whether there is one.
+/// Connects to the command and opens the recording, the first time. Returns whether that worked.
 fn connect() -> bool {
     static CONNECTED: OnceLock<bool> = OnceLock::new();
     *CONNECTED.get_or_init(|| {
@@ -41,17 +27,17 @@ fn connect() -> bool {
             return false;
         };
         let mut open = send(&socket, &std::process::id().to_le_bytes());
-        let mut encoder = wire::Encoder::new();
-        recorder::begin(Box::new(move |entries| {
-            open = open && send(&socket, encoder.encode(entries));
+        let mut encoder = wire::Encoder::default();
+        recording::begin(Box::new(move |messages| {
+            open = open && send(&socket, encoder.encode(messages));
         }));
-        recorder::finish_at_exit();
-        recorder::set_recording(std::env::var_os(wire::PAUSED).is_none());
+        recording::finish_at_exit();
+        recording::set_recording(std::env::var_os(wire::PAUSED).is_none());
         true
     })
 }
 
-/// A plain write would raise SIGPIPE in the program once the command is gone.
+/// Sends all the bytes, or returns false. A plain write would raise SIGPIPE in the program once the command is gone.
 fn send(socket: &UnixStream, mut bytes: &[u8]) -> bool {
     unsafe extern "C" {
         fn send(socket: i32, bytes: *const u8, length: usize, flags: i32) -> isize;

@@ -7,7 +7,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::recorder::{self, Entry, Kind, lock};
+use kiln_record::recording::{self, lock};
+use kiln_record::{Kind, Message};
 
 type P = *const c_void;
 
@@ -30,7 +31,7 @@ thread_local!(static STACK: RefCell<Vec<Open>> = const { RefCell::new(Vec::new()
 static STARTED: Mutex<BTreeMap<u64, Open>> = Mutex::new(BTreeMap::new());
 
 unsafe fn open(message_type: i32, message: P) -> Open {
-    if !recorder::is_recording() || message.is_null() {
+    if !recording::is_recording() || message.is_null() {
         return None;
     }
     // SAFETY: the type says what the message is. A registered string is one of ours.
@@ -47,7 +48,7 @@ unsafe fn open(message_type: i32, message: P) -> Open {
             _ => String::new(),
         }
     };
-    Some((name.into(), recorder::now()))
+    Some((name.into(), recording::now()))
 }
 
 unsafe fn open_with(attributes: *const Attributes) -> Open {
@@ -61,7 +62,11 @@ unsafe fn open_with(attributes: *const Attributes) -> Open {
 
 fn close(range: Open) {
     if let Some((name, start)) = range {
-        recorder::emit(Entry::Record(recorder::host_span(Kind::Range, name, start)));
+        recording::emit(Message::Activity(recording::host_span(
+            Kind::Range,
+            name,
+            start,
+        )));
     }
 }
 
@@ -97,8 +102,8 @@ fn end(id: u64) {
 /// Two marks stand in for `cuProfilerStart` and `cuProfilerStop`, which OpenCL lacks.
 fn mark(message: &CStr) {
     match message.to_bytes() {
-        b"kiln profile start" => recorder::set_recording(true),
-        b"kiln profile stop" => recorder::set_recording(false),
+        b"kiln profile start" => recording::set_recording(true),
+        b"kiln profile stop" => recording::set_recording(false),
         _ => {}
     }
 }

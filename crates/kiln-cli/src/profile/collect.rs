@@ -1,9 +1,5 @@
 //! Merges what the profiled processes send into one log and one summary, as it arrives.
 
-#[allow(dead_code, reason = "the injected library uses the rest")]
-#[path = "../../inject/wire.rs"]
-pub mod wire;
-
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter};
 use std::net::Shutdown;
@@ -13,8 +9,8 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 
-use kiln::Backend;
-use kiln::profile::{Entry, Kind, LogWriter, Record};
+use kiln::profile::{Entry, LogWriter};
+use kiln_record::wire;
 use kiln_report::{Summarizer, Summary, TraceWriter};
 
 const BATCH: usize = 2048;
@@ -30,6 +26,7 @@ struct Output {
     written: io::Result<()>,
     summarizer: Summarizer,
     has_work: bool,
+    /// Whether a note already says why nothing was recorded.
     is_explained: bool,
 }
 
@@ -138,7 +135,7 @@ fn receive(stream: &UnixStream, batches: &SyncSender<Vec<Entry>>) {
     };
     let mut batch = Vec::new();
     loop {
-        match decoder.entry() {
+        match decoder.message().map(Entry::from) {
             Ok(Entry::End) => break,
             Ok(entry) => batch.push(entry),
             Err(_) => {
@@ -155,41 +152,4 @@ fn receive(stream: &UnixStream, batches: &SyncSender<Vec<Entry>>) {
         }
     }
     let _ = batches.send(batch);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_field_crosses_the_wire() {
-        let mut record = Record::default();
-        (record.name, record.backend, record.kind) =
-            ("é".into(), Some(Backend::OpenCl), Kind::Fill);
-        (record.process, record.device, record.context, record.stream) = (9, 1, 2, u32::MAX);
-        (record.start, record.duration) = (Some(1 << 62), 3);
-        (record.host_start, record.host_duration) = (Some(4), Some(0));
-        (record.grid, record.block) = (Some([5, 6, 7]), Some([8, 9, 10]));
-        (
-            record.dynamic_shared,
-            record.static_shared,
-            record.registers,
-        ) = (Some(11), Some(12), Some(13));
-        (record.cache_requested, record.cache_executed) = (Some(1), Some(2));
-        (record.occupancy, record.bytes, record.pinned) = (Some(0.75), Some(1 << 40), Some(false));
-        let device = Entry::Device(Backend::Cuda, 3, "H100".into());
-        let record = Entry::Record(record);
-        let entries = [
-            device,
-            record.clone(),
-            record,
-            Entry::Dropped(300),
-            Entry::End,
-        ];
-
-        let bytes = [&9u32.to_le_bytes(), wire::Encoder::new().encode(&entries)].concat();
-        let mut decoder = wire::Decoder::new(&bytes[..]).unwrap();
-        assert_eq!(entries, std::array::from_fn(|_| decoder.entry().unwrap()));
-        assert!(decoder.entry().is_err());
-    }
 }

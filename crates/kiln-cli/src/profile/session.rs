@@ -10,10 +10,11 @@ use std::{env, ffi::CString, os::unix::ffi::OsStrExt};
 
 use anyhow::Context;
 use kiln::profile::{Config, Entry, LogWriter, cudaOutputMode};
+use kiln_record::wire;
 use kiln_report::TraceWriter;
 use tempfile::TempDir;
 
-use super::collect::{Collector, Writer, wire};
+use super::collect::{Collector, Writer};
 use super::{Args, Format, loader, signals};
 use crate::exit::Outcome;
 use crate::flags::Global;

@@ -9,6 +9,7 @@ pub(crate) mod cuda;
 pub(crate) mod opencl;
 #[cfg(test)]
 mod parser_tests;
+pub(crate) mod profile;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;

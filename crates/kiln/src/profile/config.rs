@@ -57,6 +57,7 @@ const SIZE_LIMIT: u64 = 1 << 20;
 
 /// A log's format and columns, and whether recording starts at once.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Config {
     shown: [bool; COLUMNS.len()],
     format: cudaOutputMode,
@@ -99,7 +100,7 @@ impl Config {
         if bytes.len() as u64 > SIZE_LIMIT {
             bail!(
                 InvalidInput,
-                "{} is over 1 MiB, so it is no profiler config",
+                "{} is over 1 MiB, which is too large for a profiler config",
                 path.display()
             );
         }
@@ -148,14 +149,12 @@ impl Config {
     }
 
     /// Adds every column.
-    #[must_use]
     pub fn all_columns(mut self) -> Self {
         self.shown.fill(true);
         self
     }
 
     /// Sets the log's format.
-    #[must_use]
     pub fn format(mut self, format: cudaOutputMode) -> Self {
         self.format = format;
         self

@@ -5,8 +5,7 @@ use std::io::{self, BufWriter};
 use std::path::PathBuf;
 
 use super::{Config, Entry, Kind, LogWriter, Record};
-use crate::device::Backend;
-use crate::{Error, ErrorKind, Result};
+use crate::{Backend, Error, ErrorKind, Result};
 
 /// How many ranges are held back while there is no file yet.
 const EARLY_LIMIT: usize = 10_000;
@@ -58,7 +57,7 @@ impl LogFiles {
         self.take_error().map_or(Ok(()), Err)
     }
 
-    /// Prints errors, for when nobody will ask for them.
+    /// Prints each later error as it happens, for a profiler that is never finished by hand.
     pub fn warn_of_errors(&mut self) {
         self.warns = true;
     }
@@ -88,7 +87,7 @@ impl LogFiles {
                         Entry::Record(_) | Entry::Dropped(_)
                             if self.preamble.len() > EARLY_LIMIT =>
                         {
-                            super::recorder::count_dropped(
+                            kiln_record::recording::count_dropped(
                                 matches!(entry, Entry::Record(_)).into(),
                             );
                         }
@@ -124,11 +123,7 @@ impl LogFiles {
                     .files
                     .iter()
                     .filter(|file| backend(file.context) == backend(context));
-                let api = if backend(context) == Some(Backend::Cuda) {
-                    "cuda"
-                } else {
-                    "opencl"
-                };
+                let api = super::log::prefix(backend(context)).to_lowercase();
                 format!("{api}_profile_{}.log", siblings.count()).into()
             }
         };

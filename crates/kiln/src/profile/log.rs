@@ -6,12 +6,14 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
-use super::config::COLUMNS;
-use super::{Config, Entry, Kind, Record, cudaOutputMode, recorder};
-use crate::device::Backend;
+use kiln_record::recording;
 
-/// The header waits for the first record, which tells its backend and context, but no longer than
-/// it takes this many bytes of comments to gather.
+use super::config::COLUMNS;
+use super::{Config, Entry, Kind, Record, cudaOutputMode};
+use crate::Backend;
+
+/// The header names a backend and a context, so it waits for the first record. It is written anyway
+/// once this many bytes of comments are waiting.
 const EARLY_COMMENT_LIMIT: usize = 1 << 16;
 
 /// Writes [`Entry`]s as a key-value or CSV log. Host calls appear only as `cputime`.
@@ -40,7 +42,7 @@ impl<W: Write> LogWriter<W> {
         Self {
             out,
             config,
-            origin: recorder::now(),
+            origin: recording::now(),
             early: Some(Default::default()),
             line: String::new(),
         }
@@ -83,11 +85,7 @@ impl<W: Write> LogWriter<W> {
 
     fn header(&mut self, first: Option<&Record>) -> String {
         let [devices, comments] = self.early.take().unwrap_or_default();
-        let api = prefix(
-            first
-                .and_then(|record| record.backend)
-                .unwrap_or(Backend::Cuda),
-        );
+        let api = prefix(first.and_then(|record| record.backend));
         let context = first.map_or(1, |record| record.context);
         let csv = if self.is_csv() {
             format!("# {api}_PROFILE_CSV 1\n")
@@ -187,8 +185,14 @@ fn write_value(line: &mut String, value: Value, csv: bool) -> fmt::Result {
         Value::Count(count) => write!(line, "{count}"),
         Value::Hex(time) => write!(line, "{time:x}"),
         Value::Thousandths(value) => write!(line, "{}.{:03}", value / 1000, value % 1000),
-        Value::Device(Backend::Cuda, index) => write!(line, "cuda:{index}"),
-        Value::Device(Backend::OpenCl, index) => write!(line, "opencl:{index}"),
+        Value::Device(backend, index) => {
+            line.extend(
+                prefix(Some(backend))
+                    .chars()
+                    .map(|c| c.to_ascii_lowercase()),
+            );
+            write!(line, ":{index}")
+        }
         Value::Name(name) if !csv => escape(line, name, "]"),
         Value::Name(name) => {
             let quote = if name.contains(',') { "\"" } else { "" };
@@ -216,7 +220,7 @@ fn comment(line: &mut String, entry: &Entry) -> fmt::Result {
             &*range.name
         }
         Entry::Device(backend, index, name) => {
-            write!(line, "# {}_DEVICE {index} ", prefix(*backend))?;
+            write!(line, "# {}_DEVICE {index} ", prefix(Some(*backend)))?;
             name
         }
         Entry::Note(note) => {
@@ -234,15 +238,16 @@ fn comment(line: &mut String, entry: &Entry) -> fmt::Result {
     line.write_char('\n')
 }
 
-fn prefix(backend: Backend) -> &'static str {
+/// The word that starts a log's header lines. A log with no device work has CUDA's.
+pub(super) fn prefix(backend: Option<Backend>) -> &'static str {
     match backend {
-        Backend::Cuda => "CUDA",
-        Backend::OpenCl => "OPENCL",
+        Some(Backend::Cuda) | None => "CUDA",
+        Some(Backend::OpenCl) => "OPENCL",
     }
 }
 
-/// Also escapes what would make a spreadsheet see a formula, or a reader a comment, wherever a
-/// cell might start.
+/// Writes `text` with control characters and those of `special` escaped. Where a cell might start,
+/// it also escapes what a spreadsheet would take for a formula, or a log reader for a comment.
 fn escape(line: &mut String, text: &str, special: &str) -> fmt::Result {
     if text
         .bytes()

@@ -23,13 +23,11 @@
 //! time. OpenCL work is timed by its profiling events. Until a profiler starts, none of this is on
 //! the path of a launch.
 
-mod attach;
 mod config;
 mod environment;
-mod events;
 mod files;
 mod log;
-mod recorder;
+mod record;
 
 use std::ffi::CString;
 use std::path::PathBuf;
@@ -37,14 +35,19 @@ use std::sync::{Arc, Mutex, Once};
 
 pub use config::Config;
 pub(crate) use environment::start_if_asked;
+#[doc(inline)]
+pub use kiln_record::Kind;
 pub use kiln_sys::cudart::cudaOutputMode;
 pub use log::LogWriter;
-pub use recorder::{Entry, Kind, Record};
+pub use record::{Entry, Record};
+
+use kiln_record::Message;
+use kiln_record::recording::{self, lock};
 
 use crate::Result;
+use crate::backend::profile as drivers;
 use crate::error::bail;
 use files::LogFiles;
-use recorder::lock;
 
 /// The settings of a [`Profiler`] that is yet to start.
 #[derive(Clone, Debug, Default)]
@@ -93,7 +96,7 @@ impl Builder {
             keep_records: self.keep_records,
         }));
         let sink = output.clone();
-        if !recorder::begin(Box::new(move |entries| lock(&sink).take(entries))) {
+        if !recording::begin(Box::new(move |messages| lock(&sink).take(messages))) {
             bail!(
                 InvalidInput,
                 "a profiler is already running; finish it first, or unset COMPUTE_PROFILE"
@@ -104,14 +107,13 @@ impl Builder {
             files.open_if_single()?;
         }
         for warning in self.config.warnings() {
-            recorder::emit(Entry::Note(warning.clone()));
+            recording::emit(Message::Note(warning.clone()));
         }
-        attach::opencl();
-        let by_events = attach::cuda(self.use_events);
+        let by_events = drivers::attach(self.use_events);
         lock(&profiler.output).profile.by_events = by_events;
         static FIRST_START: Once = Once::new();
-        FIRST_START.call_once(recorder::finish_at_exit);
-        recorder::set_recording(self.config.enables_on_start());
+        FIRST_START.call_once(recording::finish_at_exit);
+        recording::set_recording(self.config.enables_on_start());
         Ok(profiler)
     }
 }
@@ -124,7 +126,8 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    /// Settings that record everything and keep nothing, until told where to.
+    /// Settings that record everything. Call [`log`](Builder::log) or
+    /// [`keep_records`](Builder::keep_records) to say where it goes.
     pub fn builder() -> Builder {
         Builder::default()
     }
@@ -133,8 +136,8 @@ impl Profiler {
     ///
     /// A log that could not be written, as on a full disk, is reported here and stops nothing.
     pub fn finish(self) -> Result<Profile> {
-        recorder::set_recording(false);
-        attach::synchronize();
+        recording::set_recording(false);
+        drivers::synchronize();
         let output = self.output.clone();
         drop(self);
         let mut output = lock(&output);
@@ -147,7 +150,7 @@ impl Profiler {
 
 impl Drop for Profiler {
     fn drop(&mut self) {
-        recorder::finish();
+        recording::finish();
     }
 }
 
@@ -159,11 +162,12 @@ struct Output {
 }
 
 impl Output {
-    fn take(&mut self, entries: &mut Vec<Entry>) {
+    fn take(&mut self, messages: &mut Vec<Message>) {
+        let entries: Vec<_> = messages.drain(..).map(Entry::from).collect();
         if let Some(files) = &mut self.files {
-            files.write(entries);
+            files.write(&entries);
         }
-        for entry in entries.drain(..) {
+        for entry in entries {
             match entry {
                 Entry::Record(record) if self.keep_records => self.profile.records.push(record),
                 Entry::Note(note) => self.profile.notes.push(note),
@@ -209,15 +213,15 @@ impl Profile {
 /// `cuProfilerStart`.
 pub fn start() {
     start_if_asked();
-    recorder::set_recording(true);
-    attach::tell_tools(true);
+    recording::set_recording(true);
+    drivers::tell_tools(true);
 }
 
 /// Pauses recording. Work that is already enqueued is still recorded.
 pub fn stop() {
     start_if_asked();
-    recorder::set_recording(false);
-    attach::tell_tools(false);
+    recording::set_recording(false);
+    drivers::tell_tools(false);
 }
 
 /// Names the host's time until the result is dropped, for the [`Profiler`] and for tools that
@@ -227,7 +231,7 @@ pub fn range(name: &str) -> Range {
         let name = CString::new(name.replace('\0', " ")).unwrap_or_default();
         tool.nvtxRangeStartA(&name)
     });
-    let started = recorder::is_recording().then(|| (name.into(), recorder::now()));
+    let started = recording::is_recording().then(|| (name.into(), recording::now()));
     Range { started, nvtx }
 }
 
@@ -242,7 +246,11 @@ pub struct Range {
 impl Drop for Range {
     fn drop(&mut self) {
         if let Some((name, start)) = self.started.take() {
-            recorder::emit(Entry::Record(recorder::host_span(Kind::Range, name, start)));
+            recording::emit(Message::Activity(recording::host_span(
+                Kind::Range,
+                name,
+                start,
+            )));
         }
         if let Some((id, tool)) = self.nvtx.zip(kiln_sys::nvtx::api()) {
             // SAFETY: the id is this range's own, and it ends only here.

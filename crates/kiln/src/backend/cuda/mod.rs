@@ -22,6 +22,7 @@ mod graph;
 mod image;
 mod kernel;
 mod memory;
+pub(super) mod profile;
 mod queue;
 
 use std::cell::Cell;

@@ -35,6 +35,7 @@ mod image;
 mod kernel;
 mod memory;
 mod parts;
+pub(super) mod profile;
 mod queue;
 
 use std::ptr::null_mut;

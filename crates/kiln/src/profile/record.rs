@@ -2,31 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::device::Backend;
+use kiln_record::{Activity, Kind, Message};
 
-/// What a [`Record`] is a record of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Kind {
-    /// A kernel ran.
-    #[default]
-    Kernel,
-    /// Memory was copied or mapped. The name gives the direction, as in `memcpyHtoD`.
-    Copy,
-    /// Memory was filled.
-    Fill,
-    /// The host called the driver.
-    Call,
-    /// The host was in a named range.
-    Range,
-}
-
-impl Kind {
-    /// Whether this took the device's time and not the host's.
-    pub fn is_on_device(self) -> bool {
-        matches!(self, Self::Kernel | Self::Copy | Self::Fill)
-    }
-}
+use crate::Backend;
 
 /// One span of time on a stream or a host thread. Times are in nanoseconds.
 ///
@@ -88,10 +66,50 @@ pub enum Entry {
     Device(Backend, u32, String),
     /// Something that a reader of the figures should know, such as how they were timed.
     Note(String),
-    /// So many more records were lost.
+    /// This many more records were lost.
     Dropped(u64),
     /// Why the last records may be missing.
     Incomplete(String),
-    /// The recording was ended in good order.
+    /// The recording ended normally.
     End,
+}
+
+// Also for the command, which receives messages from the processes that it profiles.
+#[doc(hidden)]
+impl From<Message> for Entry {
+    fn from(message: Message) -> Self {
+        match message {
+            Message::Activity(activity) => Self::Record(record(activity)),
+            Message::Device(api, index, name) => Self::Device(api.into(), index, name),
+            Message::Note(note) => Self::Note(note),
+            Message::Dropped(count) => Self::Dropped(count),
+            Message::End => Self::End,
+        }
+    }
+}
+
+fn record(activity: Activity) -> Record {
+    Record {
+        kind: activity.kind,
+        name: activity.name,
+        backend: activity.api.map(Backend::from),
+        process: activity.process,
+        device: activity.device,
+        context: activity.context,
+        stream: activity.stream,
+        start: activity.start,
+        duration: activity.duration,
+        host_start: activity.host_start,
+        host_duration: activity.host_duration,
+        grid: activity.grid,
+        block: activity.block,
+        dynamic_shared: activity.dynamic_shared,
+        static_shared: activity.static_shared,
+        registers: activity.registers,
+        occupancy: activity.occupancy,
+        cache_requested: activity.cache_requested,
+        cache_executed: activity.cache_executed,
+        bytes: activity.bytes,
+        pinned: activity.pinned,
+    }
 }

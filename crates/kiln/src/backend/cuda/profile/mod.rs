@@ -1,36 +1,15 @@
-//! Connects the recorder to the drivers in this process.
+//! Connects the profiler to the CUDA driver: through CUPTI where that works, and otherwise by events.
 
-use std::ffi::c_void;
-use std::ptr::{self, NonNull};
-use std::sync::Once;
+mod calls;
+mod events;
 
+use std::ptr;
+
+use kiln_record::{Message, recording};
 use kiln_sys::cuda::CUresult;
-use kiln_sys::{cuda, cupti, opencl};
+use kiln_sys::{cuda, cupti};
 
-use super::events;
-use super::recorder::{self, Entry};
-
-fn or_null(address: Option<NonNull<c_void>>) -> *mut c_void {
-    address.map_or(ptr::null_mut(), NonNull::as_ptr)
-}
-
-/// The replacements stay for good. With no profiler, each only checks a flag and calls on.
-pub fn opencl() {
-    static INSTALLED: Once = Once::new();
-    let Ok(api) = opencl::api() else {
-        return;
-    };
-    // SAFETY: the addresses are read before any is replaced, each replacement has the signature of
-    // the function that it is named after, and all are static.
-    INSTALLED.call_once(|| unsafe {
-        for hook in recorder::opencl::hooks(|hook| or_null(api.address(hook.name))) {
-            if let Some(replacement) = hook.replacement.and_then(NonNull::new) {
-                api.intercept(hook.name, replacement);
-            }
-        }
-    });
-    recorder::opencl::attach();
-}
+use crate::backend::profile::or_null;
 
 fn started_driver() -> Option<&'static cuda::Api> {
     let api = cuda::api().ok()?;
@@ -38,8 +17,8 @@ fn started_driver() -> Option<&'static cuda::Api> {
     (unsafe { api.cuInit(0) } == Ok(CUresult::CUDA_SUCCESS)).then_some(api)
 }
 
-/// Returns whether events do the timing.
-pub fn cuda(use_events: bool) -> bool {
+/// Adds CUDA to the open recording. Returns whether events do the timing.
+pub fn attach(use_events: bool) -> bool {
     let Some(driver) = started_driver() else {
         return false;
     };
@@ -53,7 +32,7 @@ pub fn cuda(use_events: bool) -> bool {
             Err(reason) => reason,
         }
     };
-    recorder::emit(Entry::Note(format!(
+    recording::emit(Message::Note(format!(
         "CUDA work is timed by events, which add about 4 µs to each time and see a graph only as \
          a whole, because {reason}"
     )));
@@ -66,7 +45,7 @@ fn with_cupti(driver: &cuda::Api) -> Result<(), String> {
     let attach = |api: &cupti::Api| {
         // SAFETY: the addresses are those of the named functions, in libraries that stay loaded.
         unsafe {
-            recorder::cupti::attach(&|name| or_null(api.address(name)), &|name| {
+            kiln_record::cupti::attach(&|name| or_null(api.address(name)), &|name| {
                 or_null(driver.address(name))
             })
         }
@@ -89,21 +68,14 @@ fn with_cupti(driver: &cuda::Api) -> Result<(), String> {
 
 /// Waits for all work that may have been recorded.
 pub fn synchronize() {
-    recorder::opencl::synchronize();
     in_each_open_context(|api| {
         // SAFETY: a context is current.
         let _ = unsafe { api.cuCtxSynchronize() };
     });
 }
 
+/// Resumes or pauses the tools that obey `cuProfilerStart`.
 pub fn tell_tools(on: bool) {
-    if let Some(tool) = kiln_sys::nvtx::api() {
-        tool.nvtxMarkA(if on {
-            c"kiln profile start"
-        } else {
-            c"kiln profile stop"
-        });
-    }
     in_each_open_context(|api| {
         // SAFETY: a context is current.
         let _ = unsafe {

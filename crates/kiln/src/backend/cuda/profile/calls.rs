@@ -1,13 +1,15 @@
-//! The driver functions that are replaced.
+//! Replacements for the driver's enqueue functions, which put events around each command.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use kiln_record::Kind;
+use kiln_record::recording::lock;
 use kiln_sys::cuda::*;
 
-use super::{Kind, LOADED, Work, lock, timed};
+use super::events::{LOADED, Work, timed};
 
 macro_rules! replace {
     ($api:ident, $name:ident($($param:ident: $ty:ty),*) => |$next:ident| $body:expr) => {{

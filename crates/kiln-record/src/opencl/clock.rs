@@ -6,7 +6,7 @@
 
 /// How far the offset may seem to be out, in nanoseconds, before it is corrected.
 const SLACK: i128 = 20_000;
-/// Two clocks part by less than one in this many.
+/// Two clocks drift apart by less than one nanosecond in this many.
 const DRIFT: i128 = 5_000;
 
 #[derive(Default)]

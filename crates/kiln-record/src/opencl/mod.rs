@@ -12,8 +12,8 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, Once};
 
-use super::{Backlog, Entry, Kind, Names, Record, Round, count_dropped, lock, now};
-use crate::device::Backend;
+use crate::recording::{self, Backlog, Names, QUEUE_LIMIT, Round, count_dropped, lock, now};
+use crate::{Activity, GpuApi, Kind, Message};
 pub use calls::Hook;
 use calls::{P, Sizes, next};
 use clock::DeviceClock;
@@ -29,7 +29,7 @@ const EVENT_STATUS: u32 = 0x11D3;
 const PROFILING_TIMES: [u32; 3] = [0x1280, 0x1282, 0x1283];
 
 enum Work {
-    /// With its global and local size.
+    /// A kernel, with its global and local size.
     Kernel(P, Option<[usize; 3]>, Option<[usize; 3]>),
     Copy(&'static str, Option<usize>),
     Fill(usize),
@@ -40,7 +40,7 @@ struct Pending {
     event: usize,
     call: &'static str,
     thread: u32,
-    record: Record,
+    record: Activity,
 }
 
 /// Handles, in the order in which they were first seen.
@@ -85,13 +85,13 @@ pub unsafe fn hooks(lookup: impl Fn(&Hook) -> P) -> Vec<Hook> {
     replaced
 }
 
-/// Adds OpenCL to the session.
+/// Adds OpenCL to the recording.
 pub fn attach() {
     *lock(&KNOWN) = Some(Known::default());
-    super::add_source(collect);
+    recording::add_source(collect);
 }
 
-/// A new queue may have the address of a released one.
+/// Forgets what is known of a new queue's address, since a released queue may have had it.
 fn created(queue: P) -> P {
     if let Some(known) = &mut *lock(&KNOWN) {
         known.queues.remove(&(queue as usize));
@@ -100,19 +100,19 @@ fn created(queue: P) -> P {
 }
 
 fn wait(name: &'static str, call: impl FnOnce() -> i32) -> i32 {
-    if !super::is_recording() {
+    if !recording::is_recording() {
         return call();
     }
     let start = now();
     let status = call();
-    super::emit(Entry::Record(Record {
-        backend: Some(Backend::OpenCl),
-        ..super::host_span(Kind::Call, name.into(), start)
+    recording::emit(Message::Activity(Activity {
+        api: Some(GpuApi::OpenCl),
+        ..recording::host_span(Kind::Call, name.into(), start)
     }));
     status
 }
 
-/// Runs `call` with a place for an event. `work` is asked only once the driver has accepted it.
+/// Runs `call` with a place for an event. `work` runs only if the driver accepts the command.
 unsafe fn enqueue(
     name: &'static str,
     queue: P,
@@ -120,7 +120,7 @@ unsafe fn enqueue(
     work: impl FnOnce() -> Work,
     call: impl FnOnce(*mut P) -> i32,
 ) -> i32 {
-    if !super::is_recording() {
+    if !recording::is_recording() {
         return call(wanted);
     }
     let (mut event, start) = (ptr::null_mut(), now());
@@ -130,7 +130,7 @@ unsafe fn enqueue(
         return status;
     }
     static FIRST_COMMAND: Once = Once::new();
-    FIRST_COMMAND.call_once(super::finish_at_exit);
+    FIRST_COMMAND.call_once(recording::finish_at_exit);
     // SAFETY: the driver accepted the handles, and `wanted` is null or a place for an event.
     unsafe {
         if !wanted.is_null() {
@@ -142,8 +142,8 @@ unsafe fn enqueue(
         let refused = ENQUEUED.push(Pending {
             event: event as usize,
             call: name,
-            thread: super::thread_id(),
-            record: Record {
+            thread: recording::thread_id(),
+            record: Activity {
                 host_start: Some(start),
                 host_duration: Some(duration),
                 ..record
@@ -175,15 +175,15 @@ impl Work {
 }
 
 impl Known {
-    unsafe fn describe(&mut self, queue: P, work: Work) -> Record {
+    unsafe fn describe(&mut self, queue: P, work: Work) -> Activity {
         // SAFETY: the driver accepted the queue.
         let [device, context, stream] = unsafe { self.place(queue) };
-        let mut record = Record {
-            backend: Some(Backend::OpenCl),
+        let mut record = Activity {
+            api: Some(GpuApi::OpenCl),
             device,
             context,
             stream,
-            ..Record::default()
+            ..Activity::default()
         };
         let (kind, name, bytes) = match work {
             Work::Copy(name, bytes) => (Kind::Copy, name, bytes),
@@ -238,8 +238,8 @@ impl Known {
             let name = query_text(|n, to, length| unsafe {
                 next::clGetDeviceInfo(device as P, DEVICE_NAME, n, to, length)
             });
-            super::emit(Entry::Device(
-                Backend::OpenCl,
+            recording::emit(Message::Device(
+                GpuApi::OpenCl,
                 self.devices.len() as u32,
                 name,
             ));
@@ -274,19 +274,19 @@ pub fn synchronize() {
     }
 }
 
-fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
+fn collect(round: Round, out: &mut Vec<Message>) -> bool {
     let mut collector = lock(&COLLECTOR);
     let collector = collector.get_or_insert_default();
     let mut commands = std::mem::take(&mut collector.running);
     commands.append(&mut ENQUEUED.take());
-    super::take_host_entries(out);
+    recording::take_host_messages(out);
     for pending in commands {
         let event = pending.event as P;
         // SAFETY: the event is retained until it is released here.
         unsafe {
             let status =
                 query(|n, to| next::clGetEventInfo(event, EVENT_STATUS, n, to, ptr::null_mut()));
-            let has_room = collector.running.len() < Backlog::<Pending>::LIMIT;
+            let has_room = collector.running.len() < QUEUE_LIMIT;
             if status > Some(0i32) && round == Round::Regular && has_room {
                 collector.running.push(pending);
                 continue;
@@ -307,22 +307,22 @@ fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
 }
 
 impl Collector {
-    fn add(&mut self, pending: Pending, [queued, start, end]: [u64; 3], out: &mut Vec<Entry>) {
+    fn add(&mut self, pending: Pending, [queued, start, end]: [u64; 3], out: &mut Vec<Message>) {
         let mut record = pending.record;
-        let call = Record {
+        let call = Activity {
             kind: Kind::Call,
             name: self.names.get(pending.call),
-            backend: record.backend,
+            api: record.api,
             stream: pending.thread,
             start: record.host_start,
             duration: record.host_duration.unwrap_or(0),
-            ..Record::default()
+            ..Activity::default()
         };
         let clock = self.clocks.entry(record.device).or_default();
         clock.align(call.start.unwrap_or(0), call.duration, queued);
         record.start = clock.on_host(start);
         record.duration = end.saturating_sub(start);
-        out.extend([call, record].map(Entry::Record));
+        out.extend([call, record].map(Message::Activity));
     }
 }
 

@@ -1,13 +1,13 @@
 //! What the injected library and the command say to each other. Both are compiled from this file
 //! into one binary, so the format needs no version.
 //!
-//! A connection starts with the process id. Each entry is then a tag and numbers of seven bits a
+//! A connection starts with the process id. Each message is then a tag and numbers of seven bits a
 //! byte. Both ends keep the same small table of recent names, so a long name is rarely sent twice.
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
-use super::{Backend, Entry, Kind, Record};
+use crate::{Activity, GpuApi, Kind, Message};
 
 /// The variable that holds the path of the command's socket.
 pub const SOCKET: &str = "KILN_PROFILE_SOCKET";
@@ -23,7 +23,7 @@ const KINDS: [Kind; 5] = [
     Kind::Call,
     Kind::Range,
 ];
-const BACKENDS: [Option<Backend>; 3] = [None, Some(Backend::Cuda), Some(Backend::OpenCl)];
+const APIS: [Option<GpuApi>; 3] = [None, Some(GpuApi::Cuda), Some(GpuApi::OpenCl)];
 const NAME_SLOTS: usize = 1021;
 const FIELDS: usize = 23;
 
@@ -34,40 +34,44 @@ const NOTE: u64 = 3;
 const DROPPED: u64 = 4;
 const END: u64 = 5;
 
+/// Writes one connection's messages.
+#[derive(Debug)]
 pub struct Encoder {
     bytes: Vec<u8>,
     names: Vec<Arc<str>>,
 }
 
-impl Encoder {
-    pub fn new() -> Self {
+impl Default for Encoder {
+    fn default() -> Self {
         Self {
             bytes: Vec::new(),
             names: vec![Arc::default(); NAME_SLOTS],
         }
     }
+}
 
-    pub fn encode(&mut self, entries: &[Entry]) -> &[u8] {
+impl Encoder {
+    /// The bytes to send for these messages.
+    pub fn encode(&mut self, messages: &[Message]) -> &[u8] {
         self.bytes.clear();
-        for entry in entries {
-            match entry {
-                Entry::Record(record) => self.record(record),
-                Entry::Device(backend, index, name) => {
+        for message in messages {
+            match message {
+                Message::Activity(record) => self.record(record),
+                Message::Device(api, index, name) => {
                     self.text(
-                        &[DEVICE, position(&BACKENDS, Some(*backend)), (*index).into()],
+                        &[DEVICE, position(&APIS, Some(*api)), (*index).into()],
                         name,
                     );
                 }
-                Entry::Note(note) => self.text(&[NOTE], note),
-                Entry::Dropped(count) => self.numbers(&[DROPPED, *count]),
-                Entry::End => self.numbers(&[END]),
-                _ => {}
+                Message::Note(note) => self.text(&[NOTE], note),
+                Message::Dropped(count) => self.numbers(&[DROPPED, *count]),
+                Message::End => self.numbers(&[END]),
             }
         }
         &self.bytes
     }
 
-    fn record(&mut self, record: &Record) {
+    fn record(&mut self, record: &Activity) {
         let slot = record.name.as_ptr() as usize % NAME_SLOTS;
         if !Arc::ptr_eq(&self.names[slot], &record.name) {
             self.names[slot] = record.name.clone();
@@ -80,7 +84,7 @@ impl Encoder {
             .map(|sizes| [0, 1, 2].map(|i| narrow(sizes.map(|sizes| sizes[i]))));
         let fields: [u64; FIELDS] = [
             position(&KINDS, record.kind),
-            position(&BACKENDS, record.backend),
+            position(&APIS, record.api),
             record.device.into(),
             record.context.into(),
             record.stream.into(),
@@ -128,13 +132,18 @@ fn position<T: PartialEq>(list: &[T], value: T) -> u64 {
     list.iter().position(|known| *known == value).unwrap_or(0) as u64
 }
 
+/// Reads one connection's messages.
+#[derive(Debug)]
 pub struct Decoder<R> {
+    /// The connection.
     pub input: R,
+    /// The sender's process id.
     pub process: u32,
     names: Vec<Arc<str>>,
 }
 
 impl<R: BufRead> Decoder<R> {
+    /// Reads the process id that starts a connection.
     pub fn new(mut input: R) -> io::Result<Self> {
         let mut process = [0; 4];
         input.read_exact(&mut process)?;
@@ -145,7 +154,8 @@ impl<R: BufRead> Decoder<R> {
         })
     }
 
-    pub fn entry(&mut self) -> io::Result<Entry> {
+    /// Waits for the next message.
+    pub fn message(&mut self) -> io::Result<Message> {
         loop {
             return Ok(match self.number()? {
                 NAME => {
@@ -153,24 +163,24 @@ impl<R: BufRead> Decoder<R> {
                     self.names[slot] = self.text()?.into();
                     continue;
                 }
-                RECORD => Entry::Record(self.record()?),
+                RECORD => Message::Activity(self.record()?),
                 DEVICE => {
-                    let backend = self.one_of(&BACKENDS)?.ok_or(io::ErrorKind::InvalidData)?;
-                    Entry::Device(backend, self.number()? as u32, self.text()?)
+                    let api = self.one_of(&APIS)?.ok_or(io::ErrorKind::InvalidData)?;
+                    Message::Device(api, self.number()? as u32, self.text()?)
                 }
-                NOTE => Entry::Note(self.text()?),
-                DROPPED => Entry::Dropped(self.number()?),
-                END => Entry::End,
+                NOTE => Message::Note(self.text()?),
+                DROPPED => Message::Dropped(self.number()?),
+                END => Message::End,
                 _ => return Err(io::ErrorKind::InvalidData.into()),
             });
         }
     }
 
-    fn record(&mut self) -> io::Result<Record> {
-        let mut record = Record::default();
+    fn record(&mut self) -> io::Result<Activity> {
+        let mut record = Activity::default();
         let slot = self.number()? as usize % NAME_SLOTS;
         (record.name, record.process) = (self.names[slot].clone(), self.process);
-        (record.kind, record.backend) = (self.one_of(&KINDS)?, self.one_of(&BACKENDS)?);
+        (record.kind, record.api) = (self.one_of(&KINDS)?, self.one_of(&APIS)?);
         for field in [&mut record.device, &mut record.context, &mut record.stream] {
             *field = self.number()? as u32;
         }
@@ -226,5 +236,44 @@ impl<R: BufRead> Decoder<R> {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         Ok(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_crosses_the_wire() {
+        let mut record = Activity::default();
+        (record.name, record.api, record.kind) = ("é".into(), Some(GpuApi::OpenCl), Kind::Fill);
+        (record.process, record.device, record.context, record.stream) = (9, 1, 2, u32::MAX);
+        (record.start, record.duration) = (Some(1 << 62), 3);
+        (record.host_start, record.host_duration) = (Some(4), Some(0));
+        (record.grid, record.block) = (Some([5, 6, 7]), Some([8, 9, 10]));
+        (
+            record.dynamic_shared,
+            record.static_shared,
+            record.registers,
+        ) = (Some(11), Some(12), Some(13));
+        (record.cache_requested, record.cache_executed) = (Some(1), Some(2));
+        (record.occupancy, record.bytes, record.pinned) = (Some(0.75), Some(1 << 40), Some(false));
+        let device = Message::Device(GpuApi::Cuda, 3, "H100".into());
+        let record = Message::Activity(record);
+        let messages = [
+            device,
+            record.clone(),
+            record,
+            Message::Dropped(300),
+            Message::End,
+        ];
+
+        let bytes = [&9u32.to_le_bytes(), Encoder::default().encode(&messages)].concat();
+        let mut decoder = Decoder::new(&bytes[..]).unwrap();
+        assert_eq!(
+            messages,
+            std::array::from_fn(|_| decoder.message().unwrap())
+        );
+        assert!(decoder.message().is_err());
     }
 }

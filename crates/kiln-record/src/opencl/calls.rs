@@ -17,14 +17,18 @@ pub type Sizes = *const usize;
 pub const PROFILING_ENABLE: u64 = 1 << 1;
 const QUEUE_PROPERTIES: u64 = 0x1093;
 
-/// A function, and what to call in its place if it is one that is watched.
+/// An OpenCL function that the profiler calls or replaces.
+#[derive(Debug)]
 pub struct Hook {
+    /// Its C name.
     pub name: &'static str,
+    /// Its place in the ICD dispatch table.
     pub index: usize,
+    /// What the program should call in its place, if anything.
     pub replacement: Option<P>,
 }
 
-/// The functions below ours, by their place in the table.
+/// The original functions, by their place in the dispatch table.
 pub static NEXT: [AtomicPtr<c_void>; 132] = [const { AtomicPtr::new(ptr::null_mut()) }; 132];
 
 /// Defines a caller of each function in `next`, and each replacement, whose body follows `=>`.

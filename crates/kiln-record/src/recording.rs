@@ -1,18 +1,9 @@
-//! Records what a process does on its devices.
-//!
-//! This folder is compiled twice: into the library, and into the small library that `kiln profile`
-//! injects into other programs. So it uses only `std` and `crate::device::Backend`, and is handed
-//! the addresses of the C functions that it calls.
+//! The one recording that a process can have open, and its background thread.
 //!
 //! The program's threads do as little as they can: they leave CUPTI's buffers and OpenCL's events
 //! in queues. One thread of ours wakes ten times a second, or when a queue grows, asks each
-//! *source* to turn what is finished into entries, and hands those to the *sink*. A slow sink never
+//! *source* to turn what is finished into messages, and hands those to the *sink*. A slow sink never
 //! holds up the program: the queues are bounded, and what does not fit is counted as dropped.
-
-pub mod cupti;
-pub mod occupancy;
-pub mod opencl;
-mod record;
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -20,40 +11,42 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, SystemTime};
 
-pub use record::{Entry, Kind, Record};
+use crate::{Activity, Kind, Message, cupti};
 
-/// Takes entries, the last of which is [`Entry::End`].
-pub type Sink = Box<dyn FnMut(&mut Vec<Entry>) + Send>;
+/// Takes messages, the last of which is [`Message::End`].
+pub type Sink = Box<dyn FnMut(&mut Vec<Message>) + Send>;
 
 /// Adds what has finished to the list, and says whether more is ready.
-pub type Source = fn(Round, &mut Vec<Entry>) -> bool;
+pub type Source = fn(Round, &mut Vec<Message>) -> bool;
 
-#[derive(Clone, Copy, PartialEq)]
+/// Why a source is being asked.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Round {
+    /// Unfinished work is kept for a later round.
     Regular,
-    /// The source's last: it gives up on what has not finished.
+    /// The recording is ending, so unfinished work is counted as dropped.
     Last,
 }
 
-const PERIOD: Duration = Duration::from_millis(100);
+pub(crate) const PERIOD: Duration = Duration::from_millis(100);
 
 static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 static SOURCES: Mutex<Vec<Source>> = Mutex::new(Vec::new());
-static HOST_ENTRIES: Backlog<Entry> = Backlog::new();
+static HOST_MESSAGES: Backlog<Message> = Backlog::new();
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 static RECORDING: AtomicBool = AtomicBool::new(false);
 /// The process that records, or 0. A forked child has our locks but not our thread, so it stays out.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static WORKER: OnceLock<Option<Thread>> = OnceLock::new();
 
-/// Opens a session, paused. Returns false if there already is one.
+/// Opens a recording, paused. Returns false if there already is one.
 pub fn begin(sink: Sink) -> bool {
     let mut slot = lock(&SINK);
     if slot.is_some() {
         return false;
     }
     *slot = Some(sink);
-    HOST_ENTRIES.take();
+    HOST_MESSAGES.take();
     OWNER.store(std::process::id(), Relaxed);
     WORKER.get_or_init(|| {
         let worker = thread::Builder::new()
@@ -74,7 +67,7 @@ fn work() {
     }
 }
 
-/// Delivers what is left, and closes the session.
+/// Delivers what is left, and closes the recording.
 pub fn finish() {
     if is_open() {
         set_recording(false);
@@ -82,8 +75,8 @@ pub fn finish() {
     }
 }
 
-/// Exit handlers run in reverse order, so this is called again after each driver has started: the
-/// session has to end before any of them does.
+/// Finishes the recording when the process exits. Call it again after each driver has started: exit
+/// handlers run in reverse order, and the recording must end before any driver does.
 pub fn finish_at_exit() {
     unsafe extern "C" {
         fn atexit(handler: extern "C" fn()) -> i32;
@@ -95,35 +88,35 @@ pub fn finish_at_exit() {
     unsafe { atexit(handler) };
 }
 
-/// Returns whether there was a session.
+/// Hands all that is ready to the sink. Returns whether a recording was open.
 fn collect(round: Round) -> bool {
     let mut slot = lock(&SINK);
     let Some(sink) = &mut *slot else {
         return false;
     };
     let process = OWNER.load(Relaxed);
-    let mut deliver = |entries: &mut Vec<Entry>| {
-        for entry in entries.iter_mut() {
-            if let Entry::Record(record) = entry {
+    let mut deliver = |messages: &mut Vec<Message>| {
+        for message in messages.iter_mut() {
+            if let Message::Activity(record) = message {
                 record.process = process;
             }
         }
-        if !entries.is_empty() {
-            sink(entries);
-            entries.clear();
+        if !messages.is_empty() {
+            sink(messages);
+            messages.clear();
         }
     };
-    let mut entries = HOST_ENTRIES.take();
+    let mut messages = HOST_MESSAGES.take();
     let sources = lock(&SOURCES).clone();
     for source in sources {
-        while source(round, &mut entries) {
-            deliver(&mut entries);
+        while source(round, &mut messages) {
+            deliver(&mut messages);
         }
     }
     let dropped = DROPPED.swap(0, Relaxed);
-    entries.extend((dropped > 0).then_some(Entry::Dropped(dropped)));
-    entries.extend((round == Round::Last).then_some(Entry::End));
-    deliver(&mut entries);
+    messages.extend((dropped > 0).then_some(Message::Dropped(dropped)));
+    messages.extend((round == Round::Last).then_some(Message::End));
+    deliver(&mut messages);
     if round == Round::Last {
         lock(&SOURCES).clear();
         OWNER.store(0, Relaxed);
@@ -132,12 +125,13 @@ fn collect(round: Round) -> bool {
     true
 }
 
+/// Asks `source` in every round until the recording ends.
 pub fn add_source(source: Source) {
     lock(&SOURCES).push(source);
     wake();
 }
 
-pub fn wake() {
+pub(crate) fn wake() {
     if let Some(Some(worker)) = WORKER.get() {
         worker.unpark();
     }
@@ -147,11 +141,13 @@ fn is_open() -> bool {
     OWNER.load(Relaxed) == std::process::id()
 }
 
+/// Whether a recording is open and not paused.
 #[inline]
 pub fn is_recording() -> bool {
     RECORDING.load(Relaxed)
 }
 
+/// Resumes or pauses the open recording, if there is one.
 pub fn set_recording(on: bool) {
     if is_open() && RECORDING.swap(on, Relaxed) != on {
         cupti::switch(on);
@@ -159,34 +155,37 @@ pub fn set_recording(on: bool) {
     }
 }
 
-pub fn emit(entry: Entry) {
+/// Adds a message from the host to the open recording, if there is one.
+pub fn emit(message: Message) {
     if is_open() {
-        HOST_ENTRIES.push(entry);
+        HOST_MESSAGES.push(message);
     }
 }
 
-/// A source that has taken its commands calls this, so that their device is announced first.
-pub fn take_host_entries(out: &mut Vec<Entry>) {
-    out.append(&mut HOST_ENTRIES.take());
+/// Moves the host's waiting messages to `out`. A source calls this after it has taken its commands,
+/// so that a device is announced before its first activity.
+pub fn take_host_messages(out: &mut Vec<Message>) {
+    out.append(&mut HOST_MESSAGES.take());
 }
 
+/// Counts activities that were lost.
 pub fn count_dropped(count: usize) {
     DROPPED.fetch_add(count as u64, Relaxed);
 }
 
-/// A record of what this thread has done since `start`.
-pub fn host_span(kind: Kind, name: Arc<str>, start: u64) -> Record {
-    Record {
+/// An activity of this thread, from `start` until now.
+pub fn host_span(kind: Kind, name: Arc<str>, start: u64) -> Activity {
+    Activity {
         kind,
         name,
         stream: thread_id(),
         start: Some(start),
         duration: now().saturating_sub(start),
-        ..Record::default()
+        ..Activity::default()
     }
 }
 
-/// The clock that CUPTI uses too.
+/// Nanoseconds since 1970, which is CUPTI's clock too.
 pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH
         .elapsed()
@@ -194,7 +193,7 @@ pub fn now() -> u64 {
 }
 
 /// The number that CUPTI gives this thread.
-fn thread_id() -> u32 {
+pub(crate) fn thread_id() -> u32 {
     unsafe extern "system" {
         #[cfg(unix)]
         safe fn pthread_self() -> usize;
@@ -207,16 +206,19 @@ fn thread_id() -> u32 {
     return GetCurrentThreadId();
 }
 
+/// Locks a mutex even if it is poisoned, since the profiler must not stop the program.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A bounded queue from the program's threads to ours.
-pub struct Backlog<T>(Mutex<Vec<T>>);
+/// The most items that any queue holds. More are counted as dropped.
+pub const QUEUE_LIMIT: usize = 100_000;
+
+/// A bounded queue from the program's threads to the background thread.
+pub(crate) struct Backlog<T>(Mutex<Vec<T>>);
 
 impl<T> Backlog<T> {
     const WAKE_AT: usize = 4096;
-    pub const LIMIT: usize = 100_000;
 
     pub const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
@@ -226,7 +228,7 @@ impl<T> Backlog<T> {
     pub fn push(&self, item: T) -> Option<T> {
         let mut items = lock(&self.0);
         match items.len() {
-            full if full >= Self::LIMIT => {
+            full if full >= QUEUE_LIMIT => {
                 count_dropped(1);
                 return Some(item);
             }
@@ -243,10 +245,11 @@ impl<T> Backlog<T> {
 }
 
 /// Keeps one copy of each name.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Names(HashSet<Arc<str>>);
 
 impl Names {
+    /// The shared copy of `name`.
     pub fn get(&mut self, name: &str) -> Arc<str> {
         if let Some(known) = self.0.get(name) {
             return known.clone();

@@ -12,15 +12,16 @@ use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use super::occupancy::Multiprocessor;
-use super::{Entry, PERIOD, Round, lock};
+use crate::Message;
+use crate::occupancy::Multiprocessor;
+use crate::recording::{self, PERIOD, Round, lock};
 use decode::{Decoder, kind};
 
 /// Gives a function's address by its name, or null.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> *mut c_void;
 
 const BUFFER_BYTES: usize = 512 << 10;
-/// With this many out, CUPTI is refused another, and counts the records that it drops.
+/// While this many buffers are in use, CUPTI gets no more, and counts the records that it drops.
 const BUFFER_LIMIT: usize = 128;
 const FLUSH_FORCED: u32 = 1;
 const DEVICE_KINDS: [u32; 4] = [kind::KERNEL, kind::COPY, kind::PEER_COPY, kind::FILL];
@@ -113,7 +114,7 @@ static BUFFERS: Mutex<Buffers> = Mutex::new(Buffers {
     filled: VecDeque::new(),
 });
 
-/// Adds CUPTI to the session, or says why it cannot be used.
+/// Adds CUPTI to the recording, or says why it cannot be used.
 ///
 /// # Safety
 ///
@@ -140,14 +141,15 @@ pub unsafe fn attach(cupti: Lookup, driver: Lookup) -> Result<(), String> {
     let decoder = Decoder::new(&tracer.calls, tracer.cupti.clock_offset());
     *lock(&READER) = Some((decoder, Instant::now()));
     *lock(&TRACER) = Some(Arc::new(tracer));
-    if super::is_recording() {
+    if recording::is_recording() {
         switch(true);
     }
-    super::add_source(collect);
+    recording::add_source(collect);
     Ok(())
 }
 
-pub(super) fn switch(on: bool) {
+/// Turns CUPTI's tracing on or off.
+pub(crate) fn switch(on: bool) {
     let Some(tracer) = lock(&TRACER).clone() else {
         return;
     };
@@ -176,7 +178,7 @@ pub(super) fn switch(on: bool) {
     }
 }
 
-fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
+fn collect(round: Round, out: &mut Vec<Message>) -> bool {
     let tracer = lock(&TRACER).clone();
     let (Some(tracer), mut reader) = (tracer, lock(&READER)) else {
         return false;
@@ -196,12 +198,12 @@ fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
             },
             0,
         );
-        // SAFETY: this is no CUPTI callback, and `dropped` outlives the call.
+        // SAFETY: this is not inside a CUPTI callback, and `dropped` outlives the call.
         unsafe {
             (cupti.cuptiActivityFlushAll)(flags);
             (cupti.cuptiActivityGetNumDroppedRecords)(ptr::null_mut(), 0, &mut dropped);
         }
-        super::count_dropped(dropped);
+        recording::count_dropped(dropped);
         *flushed = Instant::now();
     }
     let Some((address, used)) = lock(&BUFFERS).filled.pop_front() else {
@@ -246,11 +248,11 @@ unsafe extern "system" fn take_back(
     _: usize,
     used: usize,
 ) {
-    // A buffer may be that of an earlier user of CUPTI.
+    // Ignore a buffer that an earlier user of CUPTI lent it.
     let mut buffers = lock(&BUFFERS);
     if buffers.all.contains(&(buffer as usize)) {
         buffers.filled.push_back((buffer as usize, used));
-        super::wake();
+        recording::wake();
     }
 }
 
@@ -290,12 +292,12 @@ impl Cupti {
         (0..ID_LIMIT).map(name).collect()
     }
 
-    /// What turns CUPTI's times into ours. The clocks differ on Windows and under WSL.
+    /// The number to add to CUPTI's times to get the host's. The clocks differ on Windows and under WSL.
     fn clock_offset(&self) -> u64 {
-        let (before, mut theirs) = (super::now(), 0);
+        let (before, mut theirs) = (recording::now(), 0);
         // SAFETY: `theirs` outlives the call.
         let status = unsafe { (self.cuptiGetTimestamp)(&mut theirs) };
-        let after = super::now();
+        let after = recording::now();
         let same_clock = status != 0 || (before..=after).contains(&theirs);
         if same_clock {
             0
@@ -306,7 +308,8 @@ impl Cupti {
 }
 
 impl Driver {
-    /// Empty until `cuInit`, in which an injected library starts, has returned.
+    /// Each device's name and resources. An injected library starts inside `cuInit`, and the list is
+    /// empty until that call has returned.
     fn devices(&self) -> &'static [(String, Multiprocessor)] {
         let mut count = 0;
         // SAFETY: `count` outlives the call.

@@ -5,9 +5,9 @@ use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::super::occupancy::Multiprocessor;
-use super::super::{Entry, Kind, Names, Record, count_dropped};
-use crate::device::Backend;
+use crate::occupancy::Multiprocessor;
+use crate::recording::{Names, count_dropped};
+use crate::{Activity, GpuApi, Kind, Message};
 
 /// Values of `CUpti_ActivityKind`.
 pub mod kind {
@@ -71,13 +71,13 @@ struct Call {
     correlation: u32,
 }
 
-/// By `CUpti_ActivityMemcpyKind`.
+/// The directions of copies, indexed by `CUpti_ActivityMemcpyKind`.
 const DIRECTIONS: [&str; 11] = [
     "", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP",
 ];
 const PAGEABLE: u8 = 1;
 const PINNED: u8 = 2;
-/// How many calls back a piece of work can find its own.
+/// How many of the latest calls are remembered, for joining device work to its call.
 const RECENT_CALLS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Default)]
@@ -97,7 +97,7 @@ pub struct Decoder {
     clock_offset: u64,
     recent: Vec<RecentCall>,
     /// Work whose call may be in the next buffer, with its correlation.
-    waiting: Vec<(u32, Record)>,
+    waiting: Vec<(u32, Activity)>,
     waiting_since: Instant,
 }
 
@@ -128,7 +128,7 @@ impl Decoder {
         &mut self,
         records: impl Iterator<Item = *const u32>,
         devices: &[(String, Multiprocessor)],
-        out: &mut Vec<Entry>,
+        out: &mut Vec<Message>,
     ) {
         let mut work = Vec::new();
         for record in records {
@@ -138,7 +138,7 @@ impl Decoder {
                     kind::KERNEL => self.kernel(&*record.cast(), devices),
                     kind::COPY | kind::PEER_COPY | kind::FILL => self.transfer(&*record.cast()),
                     kind::DRIVER | kind::RUNTIME => {
-                        out.extend(self.call(&*record.cast()).map(Entry::Record));
+                        out.extend(self.call(&*record.cast()).map(Message::Activity));
                         continue;
                     }
                     _ => continue,
@@ -148,7 +148,7 @@ impl Decoder {
             if let Some((name, _)) = devices.get(device as usize)
                 && self.announced.insert(device)
             {
-                out.push(Entry::Device(Backend::Cuda, device, name.clone()));
+                out.push(Message::Device(GpuApi::Cuda, device, name.clone()));
             }
             match found.1.start {
                 Some(_) => work.push(found),
@@ -158,9 +158,9 @@ impl Decoder {
         self.release_waiting(out);
         self.waiting_since = Instant::now();
         for (correlation, mut record) in work {
-            // Once one waits, the rest do, to keep their order.
+            // Once one activity waits for its call, the later ones wait too, to keep their order.
             if self.waiting.is_empty() && self.join(correlation, &mut record) {
-                out.push(Entry::Record(record));
+                out.push(Message::Activity(record));
             } else {
                 self.waiting.push((correlation, record));
             }
@@ -169,20 +169,20 @@ impl Decoder {
 
     /// Gives up on calls that a later flush did not bring. The flush that brought the work does not
     /// count, since the buffer with its call was still being filled.
-    pub fn release_overdue(&mut self, flushed: Instant, out: &mut Vec<Entry>) {
+    pub fn release_overdue(&mut self, flushed: Instant, out: &mut Vec<Message>) {
         if flushed > self.waiting_since {
             self.release_waiting(out);
         }
     }
 
-    pub fn release_waiting(&mut self, out: &mut Vec<Entry>) {
+    pub fn release_waiting(&mut self, out: &mut Vec<Message>) {
         for (correlation, mut record) in std::mem::take(&mut self.waiting) {
             self.join(correlation, &mut record);
-            out.push(Entry::Record(record));
+            out.push(Message::Activity(record));
         }
     }
 
-    fn join(&mut self, correlation: u32, record: &mut Record) -> bool {
+    fn join(&mut self, correlation: u32, record: &mut Activity) -> bool {
         let call = &mut self.recent[correlation as usize % RECENT_CALLS];
         let found = call.correlation == correlation && call.start != 0;
         if found {
@@ -193,22 +193,28 @@ impl Decoder {
     }
 
     /// Work that had not ended at a forced flush has no times, and gets no start.
-    fn span(&self, kind: Kind, name: Arc<str>, [start, end]: [u64; 2], place: [u32; 3]) -> Record {
+    fn span(
+        &self,
+        kind: Kind,
+        name: Arc<str>,
+        [start, end]: [u64; 2],
+        place: [u32; 3],
+    ) -> Activity {
         let [device, context, stream] = place;
-        Record {
+        Activity {
             kind,
             name,
-            backend: Some(Backend::Cuda),
+            api: Some(GpuApi::Cuda),
             device,
             context,
             stream,
             start: (start != 0 && end >= start).then(|| start.wrapping_add(self.clock_offset)),
             duration: end.saturating_sub(start),
-            ..Record::default()
+            ..Activity::default()
         }
     }
 
-    fn call(&mut self, call: &Call) -> Option<Record> {
+    fn call(&mut self, call: &Call) -> Option<Activity> {
         let names = &self.call_names[usize::from(call.kind == kind::RUNTIME)];
         let name = names.get(call.id as usize)?.clone()?;
         let record = self.span(Kind::Call, name, call.times, [0, 0, call.thread]);
@@ -224,7 +230,7 @@ impl Decoder {
         &mut self,
         kernel: &Kernel,
         devices: &[(String, Multiprocessor)],
-    ) -> (u32, Record) {
+    ) -> (u32, Activity) {
         // SAFETY: CUPTI keeps the names that its records point to.
         let bytes = unsafe { text(kernel.name) };
         let name = self.name_at.entry(kernel.name as usize).or_default();
@@ -246,7 +252,7 @@ impl Decoder {
                         shared,
                     )
                 });
-        let record = Record {
+        let record = Activity {
             grid: Some(kernel.grid),
             block: Some(kernel.block),
             dynamic_shared: Some(kernel.dynamic_shared),
@@ -260,7 +266,7 @@ impl Decoder {
         (kernel.correlation, record)
     }
 
-    fn transfer(&mut self, transfer: &Transfer) -> (u32, Record) {
+    fn transfer(&mut self, transfer: &Transfer) -> (u32, Activity) {
         let mut record = if transfer.kind == kind::FILL {
             let name = self.names.get("memset");
             self.span(Kind::Fill, name, transfer.times, transfer.place)
@@ -269,7 +275,7 @@ impl Decoder {
             let name = name.unwrap_or(&self.copy_names[0]).clone();
             let mut memory_kinds = transfer.memory_kinds.into_iter();
             let host = memory_kinds.find(|kind| [PAGEABLE, PINNED].contains(kind));
-            Record {
+            Activity {
                 pinned: host.map(|kind| kind == PINNED),
                 ..self.span(Kind::Copy, name, transfer.times, transfer.place)
             }
@@ -354,18 +360,18 @@ mod tests {
         }
         let [
             device,
-            Entry::Record(call),
-            Entry::Record(kernel),
-            Entry::Record(copy),
+            Message::Activity(call),
+            Message::Activity(kernel),
+            Message::Activity(copy),
         ] = &out[..]
         else {
             panic!("{out:#?}");
         };
-        assert_eq!(*device, Entry::Device(Backend::Cuda, 0, "H100".into()));
+        assert_eq!(*device, Message::Device(GpuApi::Cuda, 0, "H100".into()));
         assert_eq!((&*call.name, call.kind), ("cuGraphLaunch", Kind::Call));
-        let expected = Record {
+        let expected = Activity {
             name: "saxpy".into(),
-            backend: Some(Backend::Cuda),
+            api: Some(GpuApi::Cuda),
             context: 1,
             stream: 7,
             start: Some(1010),
@@ -380,7 +386,7 @@ mod tests {
             occupancy: Some(0.25),
             cache_requested: Some(2),
             cache_executed: Some(1),
-            ..Record::default()
+            ..Activity::default()
         };
         assert_eq!(*kernel, expected);
         assert_eq!(
@@ -402,7 +408,7 @@ mod tests {
         // SAFETY: this is a whole record.
         unsafe { decoder.read([address(&fill)].into_iter(), &[], &mut out) };
         assert_eq!(out, []);
-        decoder.release_overdue(Instant::now() + super::super::PERIOD, &mut out);
-        assert!(matches!(&out[..], [Entry::Record(fill)] if fill.duration == 500));
+        decoder.release_overdue(Instant::now() + crate::recording::PERIOD, &mut out);
+        assert!(matches!(&out[..], [Message::Activity(fill)] if fill.duration == 500));
     }
 }

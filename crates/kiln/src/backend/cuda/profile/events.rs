@@ -5,23 +5,22 @@
 //! 32-bit float. So each context has an *anchor*, an event whose host time is known, which moves up
 //! as the program runs to keep the differences small.
 
-mod calls;
-
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::ptr;
 use std::sync::{Mutex, Once};
 
+use kiln_record::recording::{self, Names, QUEUE_LIMIT, Round, count_dropped, lock, now};
+use kiln_record::{Activity, GpuApi, Kind, Message};
 use kiln_sys::cuda::*;
 
-use super::recorder::{self, Backlog, Entry, Kind, Names, Record, Round, count_dropped, lock, now};
-use crate::device::Backend;
+use super::calls;
 
 /// A float holds this many milliseconds to within 10 ns.
 const ANCHOR_REACH_MS: f32 = 100.0;
 
-enum Work {
-    /// With its grid, block and dynamic shared memory.
+pub enum Work {
+    /// A kernel, with its grid, block and dynamic shared memory.
     Kernel(CUfunction, [u32; 3], [u32; 3], u32),
     Transfer(Kind, &'static str, usize),
     Graph,
@@ -39,12 +38,12 @@ struct Pending {
     session: u64,
     context: usize,
     events: [CUevent; 2],
-    record: Record,
+    record: Activity,
 }
 
 struct Timer {
     api: &'static Api,
-    /// When it was attached, which tells it from an earlier one.
+    /// The time of attaching, which tells this timer's commands from an earlier timer's.
     session: u64,
     contexts: Vec<Context>,
     streams: HashMap<CUstream, u32>,
@@ -57,7 +56,7 @@ unsafe impl Send for Timer {}
 
 static TIMER: Mutex<Option<Timer>> = Mutex::new(None);
 /// Kernels' names by their handles, for drivers that lack `cuFuncGetName`.
-static LOADED: Mutex<Option<HashMap<usize, String>>> = Mutex::new(None);
+pub static LOADED: Mutex<Option<HashMap<usize, String>>> = Mutex::new(None);
 
 pub fn attach(api: &'static Api) {
     static INSTALLED: Once = Once::new();
@@ -70,18 +69,20 @@ pub fn attach(api: &'static Api) {
         names: Names::default(),
         pending: Vec::new(),
     });
-    recorder::add_source(collect);
+    recording::add_source(collect);
 }
 
 fn ok(status: Result<CUresult, kiln_sys::Missing>) -> Option<()> {
     (status == Ok(CUresult::CUDA_SUCCESS)).then_some(())
 }
 
+/// Runs `call`, which enqueues `work`, between two events.
+///
 /// # Safety
 ///
 /// `stream`, and the function in `work`, must be valid in the current context.
-unsafe fn timed(stream: CUstream, work: Work, call: impl FnOnce() -> CUresult) -> CUresult {
-    if !recorder::is_recording() {
+pub unsafe fn timed(stream: CUstream, work: Work, call: impl FnOnce() -> CUresult) -> CUresult {
+    if !recording::is_recording() {
         return call();
     }
     // SAFETY: the caller vouches for the handles.
@@ -122,14 +123,14 @@ impl Timer {
             if capture != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
                 return None;
             }
-            let has_room = self.pending.len() < Backlog::<Pending>::LIMIT;
+            let has_room = self.pending.len() < QUEUE_LIMIT;
             let Some(index) = self.current_context().filter(|_| has_room) else {
                 count_dropped(1);
                 return None;
             };
             let next_stream = self.streams.len() as u32 + 1;
-            let record = Record {
-                backend: Some(Backend::Cuda),
+            let record = Activity {
+                api: Some(GpuApi::Cuda),
                 device: self.contexts[index].device as u32,
                 context: index as u32 + 1,
                 stream: *self.streams.entry(stream).or_insert(next_stream),
@@ -148,22 +149,22 @@ impl Timer {
         }
     }
 
-    unsafe fn describe(&mut self, work: Work, device: CUdevice) -> Record {
+    unsafe fn describe(&mut self, work: Work, device: CUdevice) -> Activity {
         let (function, grid, block, shared) = match work {
             Work::Kernel(function, grid, block, shared) => (function, grid, block, shared),
             Work::Graph => {
-                return Record {
+                return Activity {
                     name: self.names.get("cuGraphLaunch"),
-                    ..Record::default()
+                    ..Activity::default()
                 };
             }
             Work::Transfer(kind, name, bytes) => {
                 let (name, bytes) = (self.names.get(name), Some(bytes as u64));
-                return Record {
+                return Activity {
                     kind,
                     name,
                     bytes,
-                    ..Record::default()
+                    ..Activity::default()
                 };
             }
         };
@@ -200,7 +201,7 @@ impl Timer {
                 device,
             )));
             let warp_threads = threads.div_ceil(32) as f32 * 32.0;
-            Record {
+            Activity {
                 name,
                 grid: Some(grid),
                 block: Some(block),
@@ -208,7 +209,7 @@ impl Timer {
                 static_shared: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
                 registers: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS),
                 occupancy: known.map(|()| blocks as f32 * warp_threads / most_threads as f32),
-                ..Record::default()
+                ..Activity::default()
             }
         }
     }
@@ -247,7 +248,7 @@ impl Timer {
         let name = CStr::from_bytes_until_nul(&name)
             .unwrap_or_default()
             .to_string_lossy();
-        recorder::emit(Entry::Device(Backend::Cuda, device as u32, name.into()));
+        recording::emit(Message::Device(GpuApi::Cuda, device as u32, name.into()));
         Some(self.contexts.len() - 1)
     }
 
@@ -291,7 +292,7 @@ fn first_anchor(api: &Api) -> Option<(CUevent, u64)> {
 
 /// Turns a command that has ended into a record, and moves the anchor up if that is due. The
 /// command then holds two events that are free again.
-fn measure(api: &Api, pending: &mut Pending, anchor: &mut (CUevent, u64)) -> Option<Record> {
+fn measure(api: &Api, pending: &mut Pending, anchor: &mut (CUevent, u64)) -> Option<Activity> {
     let [start, end] = pending.events;
     let (mut offset_ms, mut duration_ms) = (0.0, 0.0);
     // SAFETY: the events' context is retained.
@@ -304,14 +305,14 @@ fn measure(api: &Api, pending: &mut Pending, anchor: &mut (CUevent, u64)) -> Opt
     if offset_ms > ANCHOR_REACH_MS {
         (pending.events[0], *anchor) = (anchor.0, (start, start_time));
     }
-    Some(Record {
+    Some(Activity {
         start: Some(start_time),
         duration: nanoseconds(duration_ms).max(0) as u64,
         ..std::mem::take(&mut pending.record)
     })
 }
 
-fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
+fn collect(round: Round, out: &mut Vec<Message>) -> bool {
     // Asking about events is slow, so it is done without the lock that launches take.
     let Some((api, mut commands, mut anchors)) = lock(&TIMER).as_mut().map(|timer| {
         let anchors: Vec<_> = timer
@@ -323,7 +324,7 @@ fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
     }) else {
         return false;
     };
-    recorder::take_host_entries(out);
+    recording::take_host_messages(out);
     // In the default mode, asking about an event would spoil a capture on another thread.
     let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
     // SAFETY: `mode` outlives the call, and the thread gets its own back below.
@@ -336,7 +337,7 @@ fn collect(round: Round, out: &mut Vec<Entry>) -> bool {
             return true;
         }
         match measure(api, pending, &mut anchors[pending.context]) {
-            Some(record) => out.push(Entry::Record(record)),
+            Some(record) => out.push(Message::Activity(record)),
             None => count_dropped(1),
         }
         freed.push((pending.context, pending.events));
