@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use kiln::build::{Arch, Binary, Bundle, Diagnostic, Format};
 use kiln::signature::{Param, ParamKind, Signature};
-use kiln::{Backend, BuildOptions, Module, Source};
+use kiln::{Backend, BuildOptions, Module};
 use kiln_tune::{DeviceSummary, OutputFile};
 use serde_json::{Value, json};
 
@@ -205,54 +205,11 @@ impl Args {
         ))
     }
 
-    fn options(&self) -> Result<BuildOptions> {
-        let flags = &self.build;
-        let mut options = BuildOptions::new()
-            .fast_math(flags.fast_math)
-            .debug(flags.debug);
-        options = options
-            .line_info(flags.line_info)
-            .lto(flags.lto)
-            .relocatable(self.relocatable);
-        options = flags
-            .defines
-            .iter()
-            .fold(options, |options, (name, value)| {
-                options.define(name, value)
-            });
-        options = flags
-            .include_dirs
-            .iter()
-            .fold(options, BuildOptions::include_dir);
-        options = flags.kernel.iter().fold(options, BuildOptions::instantiate);
-        options = flags
-            .max_registers
-            .into_iter()
-            .fold(options, BuildOptions::max_registers);
-        for flag in &flags.flags {
-            options = options
-                .flag(Backend::Cuda, flag)
-                .flag(Backend::OpenCl, flag);
-        }
-        if let Some(standard) = &flags.standard {
-            options = options.standard(standard.parse()?);
-        }
-        Ok(if flags.no_cache {
-            options.cache(None)
-        } else {
-            options
-        })
-    }
-
     /// The results, and the seconds that they took.
     fn build(&self, emit: Option<Emit>, global: &Global) -> Result<(Built, f64)> {
-        let link = |source: Source, file| Source::file(file).map(|other| source.link(other));
-        let source = self
-            .build
-            .links
-            .iter()
-            .try_fold(Source::file(&self.file)?, link)?;
-        let (options, mut archs) = (self.options()?, self.archs.clone());
+        let build = self.build.for_file(&self.file);
+        let options = build.add_to(BuildOptions::new().relocatable(self.relocatable))?;
+        let (source, mut archs) = (build.source()?, self.archs.clone());
         let is_for_cuda = !archs.is_empty() || matches!(emit, Some(Emit::Ptx | Emit::Cubin));
         ensure!(
             !is_for_cuda || source.has(Backend::Cuda),

@@ -1,7 +1,9 @@
 //! Flags that several subcommands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use kiln_tune::Build;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -56,6 +58,27 @@ pub struct BuildFlags {
     /// Neither read nor write the compile cache
     #[arg(long)]
     pub no_cache: bool,
+}
+
+impl BuildFlags {
+    pub fn for_file(&self, file: &Path) -> Build {
+        Build {
+            file: file.into(),
+            is_cuda: None,
+            kernel: self.kernel.clone(),
+            defines: self.defines.clone(),
+            include_dirs: self.include_dirs.clone(),
+            links: self.links.clone(),
+            flags: self.flags.clone(),
+            standard: self.standard.clone(),
+            debug: self.debug,
+            line_info: self.line_info,
+            lto: self.lto,
+            no_cache: self.no_cache,
+            fast_math: self.fast_math,
+            max_registers: self.max_registers,
+        }
+    }
 }
 
 fn define(text: &str) -> Result<(String, String), std::convert::Infallible> {

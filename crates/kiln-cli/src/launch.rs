@@ -108,19 +108,8 @@ impl JobFlags {
             )
         };
         let mut job = Job::open(file)?;
+        job.override_build(build.for_file(file))?;
         let keys = json!({
-            "kernel": build.kernel,
-            "defines": table(&build.defines),
-            "include_dirs": serde_json::to_value(&build.include_dirs)?,
-            "links": serde_json::to_value(&build.links)?,
-            "flags": build.flags,
-            "std": build.standard,
-            "fast_math": build.fast_math,
-            "max_registers": build.max_registers,
-            "debug": build.debug,
-            "line_info": build.line_info,
-            "lto": build.lto,
-            "no_cache": build.no_cache,
             "grid": launch.grid,
             "global": launch.global,
             "cover": launch.cover,
@@ -128,7 +117,7 @@ impl JobFlags {
             "shared_bytes": launch.shared_bytes,
             "cache_config": launch.cache_config,
             "args": launch.args,
-        "constraints": launch.constraints,
+            "constraints": launch.constraints,
             "reference": given(json!({"expect": table(&check.expect), "rtol": check.rtol, "atol": check.atol})),
         });
         for (key, value) in given(keys) {

@@ -13,6 +13,7 @@ const MAX_VARIANTS: usize = 64;
 /// How to [`bench()`] a job.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[must_use]
 pub struct BenchOptions {
     /// Where to run it.
     pub target: Target,

@@ -13,6 +13,7 @@ use crate::worker::{Binary, DeviceSummary, Expectation, Open, Request, Worker};
 /// Where a job runs, and for how long a kernel may.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[must_use]
 pub struct Target {
     /// As for [`open_device`](crate::open_device). It overrides the job's `device`.
     pub device: Option<String>,

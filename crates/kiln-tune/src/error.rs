@@ -59,6 +59,12 @@ impl Error {
 
 impl From<kiln::Error> for Error {
     fn from(error: kiln::Error) -> Self {
+        if let Some(own) = error
+            .get_ref()
+            .and_then(|cause| cause.downcast_ref::<Self>())
+        {
+            return Self::new(own.kind, error.to_string());
+        }
         let kind = match error.kind() {
             kiln::ErrorKind::Build => ErrorKind::Compile,
             kiln::ErrorKind::Fault | kiln::ErrorKind::Driver => ErrorKind::Runtime,
@@ -66,6 +72,13 @@ impl From<kiln::Error> for Error {
             _ => ErrorKind::Input,
         };
         Self::new(kind, error.to_string())
+    }
+}
+
+/// The result has the kind `Other`, and [`get_ref`](kiln::Error::get_ref) gives this error back.
+impl From<Error> for kiln::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
     }
 }
 

@@ -24,6 +24,16 @@ fn main() -> kiln_tune::Result<()> {
 mod error;
 mod winner;
 
+// `Winner` uses only a part of each of these.
+#[cfg_attr(not(feature = "tuner"), allow(dead_code))]
+mod build;
+#[cfg_attr(not(feature = "tuner"), allow(dead_code))]
+mod expr;
+#[cfg_attr(not(feature = "tuner"), allow(dead_code))]
+mod geometry;
+#[cfg_attr(not(feature = "tuner"), allow(dead_code))]
+mod text;
+
 pub use error::{Error, ErrorKind, Result};
 pub use winner::{Fit, Winner};
 
@@ -33,8 +43,6 @@ mod bench;
 mod data;
 #[cfg(feature = "tuner")]
 mod driver;
-#[cfg(feature = "tuner")]
-mod expr;
 #[cfg(feature = "tuner")]
 mod job;
 #[cfg(feature = "tuner")]
@@ -49,8 +57,6 @@ mod save;
 mod search;
 #[cfg(feature = "tuner")]
 mod space;
-#[cfg(feature = "tuner")]
-mod text;
 #[cfg(feature = "tuner")]
 mod timing;
 #[cfg(feature = "tuner")]
@@ -76,4 +82,4 @@ pub use {
 // For the command, which depends on this very version.
 #[cfg(feature = "tuner")]
 #[doc(hidden)]
-pub use {output::OutputFile, worker::open_device};
+pub use {build::Build, output::OutputFile, worker::open_device};

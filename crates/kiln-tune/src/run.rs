@@ -14,6 +14,7 @@ use crate::worker::{DeviceSummary, Ran, Request};
 /// How to [`run`] a job.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[must_use]
 pub struct RunOptions {
     /// Where to run it.
     pub target: Target,

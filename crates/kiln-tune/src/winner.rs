@@ -9,7 +9,9 @@ use kiln::prelude::*;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
+use crate::build::Build;
 use crate::error::{Error, Result, refuse};
+use crate::geometry;
 
 /// The version of the `kiln` section of a results file.
 pub(crate) const FORMAT_VERSION: u64 = 1;
@@ -43,6 +45,8 @@ pub enum Fit {
 pub struct Winner {
     fit: Fit,
     finalist: Json,
+    /// The problem's sizes that were asked for.
+    sizes: Vec<usize>,
 }
 
 impl Winner {
@@ -136,6 +140,7 @@ impl Winner {
                 Self {
                     fit,
                     finalist: finalist.clone(),
+                    sizes: sizes.to_vec(),
                 },
             ));
         }
@@ -178,43 +183,23 @@ impl Winner {
         bytes.unwrap_or(0) as usize
     }
 
+    /// The launch's whole geometry, from the job's `grid`, `global` or `cover`, its `block` and its
+    /// `shared_bytes`. They are evaluated for the sizes that were given to [`load`](Self::load).
+    ///
+    /// It fails if the expressions do at those sizes, or if the file is too old to have them.
+    pub fn dims(&self) -> Result<Dims> {
+        geometry::from_stored(&self.finalist["launch"]["geometry"], &self.sizes)
+    }
+
     /// Builds the kernel with the winner's macros, template arguments, compiler options and cache
     /// preference, added to `options`.
     ///
     /// Include folders and macros that depend on the problem's size are left to `options`.
-    pub fn build(
-        &self,
-        device: &Device,
-        source: &Source,
-        mut options: BuildOptions,
-    ) -> Result<Kernel> {
+    pub fn build(&self, device: &Device, source: &Source, options: BuildOptions) -> Result<Kernel> {
         let launch = &self.finalist["launch"];
-        let name = launch["kernel"].as_str().unwrap_or_default();
-        for define in items(&launch["defines"]) {
-            let part = |index: usize| define[index].as_str().unwrap_or_default();
-            options = options.define(part(0), part(1));
-        }
-        for flag in items(&launch["flags"]).filter_map(Json::as_str) {
-            options = options.flag(device.backend(), flag);
-        }
-        if let Some(standard) = launch["std"].as_str() {
-            options = options.standard(standard.parse()?);
-        }
-        if let Some(cap) = launch["max_registers"].as_u64() {
-            options = options.max_registers(cap as u32);
-        }
-        if launch["fast_math"] == true {
-            options = options.fast_math(true);
-        }
-        if launch["debug"] == true {
-            options = options.debug(true);
-        }
-        if launch["lto"] == true {
-            options = options.lto(true);
-        }
-        let kernel = device
-            .build(source, &options.instantiate(name))?
-            .kernel(name)?;
+        let build = Build::from_stored(launch);
+        let module = device.build(source, &build.add_to(options)?)?;
+        let kernel = module.kernel(build.kernel.as_deref().unwrap_or_default())?;
         if let Some(preference) = launch["cache_config"].as_str() {
             kernel.set_cache_preference(cache_preference(preference))?;
         }
@@ -288,5 +273,20 @@ mod tests {
         assert!(refusal(SAMPLE, "scael", &[1]).contains("only for \"scale\""));
         assert!(refusal(SAMPLE, "scale", &[1, 2]).contains("2 were given"));
         assert!(refusal(r#"{"kiln": {"version": 2}}"#, "scale", &[1]).contains("update kiln"));
+    }
+
+    #[test]
+    fn an_error_passes_through_a_function_of_kiln_with_its_cause() {
+        let load = || -> kiln::Result<_> { Ok(section("{}")?) };
+        let error = load().unwrap_err();
+        assert!(error.to_string().contains("not a results file"), "{error}");
+        let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+        assert_eq!(cause.map(Error::kind), Some(crate::ErrorKind::Input));
+        assert_eq!(Error::from(error).kind(), crate::ErrorKind::Input);
+        let timeout = Error::new(crate::ErrorKind::Timeout, "too slow");
+        assert_eq!(
+            Error::from(kiln::Error::from(timeout)).kind(),
+            crate::ErrorKind::Timeout
+        );
     }
 }

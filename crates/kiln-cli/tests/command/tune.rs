@@ -114,11 +114,13 @@ fn the_winner_is_correct_and_loads_for_the_nearest_size(device: &Device) -> Outc
         _ => ("", 0),
     };
     folder.succeeds(&format!(
-        "tune spin.toml --set n=1024 --set WRONG=0 --set STEPS=60 --set BLOCK=8 {cuda_flags}"
+        "tune spin.toml --set n=1024 --set WRONG=0 --set STEPS=60 --set BLOCK=8 --line-info {cuda_flags}"
     ));
     let tunings = &folder.read_json("spin.results.json")["kiln"]["tunings"];
     let has_lto = |tuning: &Value| tuning["finalists"][0]["launch"]["lto"] == true;
     assert_eq!(items(tunings).iter().any(has_lto), !cuda_flags.is_empty());
+    let has_line_info = |tuning: &Value| tuning["finalists"][0]["launch"]["line_info"] == true;
+    assert!(items(tunings).iter().any(has_line_info));
 
     let load = |n| Winner::load(folder.path("spin.results.json"), "spin", device, &[n]);
     let (small, large) = (load(64)?.unwrap(), load(700)?.unwrap());
@@ -129,6 +131,11 @@ fn the_winner_is_correct_and_loads_for_the_nearest_size(device: &Device) -> Outc
     assert_eq!(
         (large.fit(), large.block(), large.shared_bytes()),
         (Fit::NearestSize, Some([8, 1, 1]), shared_bytes)
+    );
+
+    assert_eq!(
+        large.dims()?,
+        Dims::global(700).block(8).shared_bytes(shared_bytes)
     );
 
     let kernel = large.build(

@@ -17,8 +17,6 @@ mod value;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Error, Result, refuse};
 use crate::text;
 pub use value::Value;
@@ -40,9 +38,10 @@ pub fn lookup<'a>(scope: &'a Scope, name: &str) -> Option<&'a Value> {
         .map(|(_, value)| value)
 }
 
-/// A parsed expression. It travels and compares as its text.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+/// A parsed expression. It is serialized and compared as its text.
+#[derive(Clone)]
+#[cfg_attr(feature = "tuner", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "tuner", serde(try_from = "String", into = "String"))]
 pub struct Expr(Arc<Parsed>);
 
 struct Parsed {

@@ -6,7 +6,7 @@
 //! thousands.
 
 pub mod arg;
-mod entry;
+mod field;
 mod keys;
 mod plan;
 mod sources;
@@ -20,14 +20,16 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::build::Build;
 use crate::data::compare::Tolerance;
 use crate::error::{Error, Result, refuse};
 use crate::expr::{Expr, Value};
+use crate::geometry::Extent;
 use crate::search::{Budget, Strategy};
 use crate::text;
 use arg::Arg;
-use entry::Entry;
-pub use plan::{Build, Extent, Plan};
+use field::Field;
+pub use plan::Plan;
 pub use sources::Sources;
 
 const MAX_JOB_BYTES: u64 = 4 << 20;
@@ -43,6 +45,7 @@ const MAX_JOB_BYTES: u64 = 4 << 20;
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Job {
     pub(crate) origin: Option<PathBuf>,
     pub(crate) launch: Launch,
@@ -132,7 +135,49 @@ impl Job {
     ///
     /// Tables, `include_dirs`, `links`, `flags` and `constraints` add to what the job has.
     pub fn set(&mut self, key: &str, value: impl Into<Json>) -> Result<&mut Self> {
-        keys::set(self, key, &Entry::new(key, &value.into()), Path::new(""))?;
+        keys::set(self, key, &Field::new(key, &value.into()), Path::new(""))?;
+        Ok(self)
+    }
+
+    /// Puts the command's build flags over the job's own settings.
+    #[doc(hidden)]
+    pub fn override_build(&mut self, flags: Build) -> Result<&mut Self> {
+        let Build {
+            file: _,
+            is_cuda: _,
+            kernel,
+            defines,
+            include_dirs,
+            links,
+            flags,
+            standard,
+            debug,
+            line_info,
+            lto,
+            no_cache,
+            fast_math,
+            max_registers,
+        } = flags;
+        let build = &mut self.launch.build;
+        for (name, value) in defines {
+            keys::replace(&mut build.defines, &name, value);
+        }
+        build.include_dirs.extend(include_dirs);
+        build.links.extend(links);
+        build.flags.extend(flags);
+        build.kernel = kernel.or(build.kernel.take());
+        build.standard = standard.or(build.standard.take());
+        build.debug |= debug;
+        build.line_info |= line_info;
+        build.lto |= lto;
+        build.no_cache |= no_cache;
+        // These two can vary with the parameters, so a job holds them as expressions.
+        if fast_math {
+            self.set("fast_math", true)?;
+        }
+        if let Some(cap) = max_registers {
+            self.set("max_registers", cap)?;
+        }
         Ok(self)
     }
 

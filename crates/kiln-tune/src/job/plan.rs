@@ -1,55 +1,23 @@
 //! One configuration of a job, with every expression evaluated.
 
-use std::path::PathBuf;
-
-use kiln::{Backend, BuildOptions, Source};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::arg::Arg;
 use super::{Job, Launch, Sources};
+use crate::build::Build;
 use crate::error::{Error, Result, refuse};
 use crate::expr::{Expr, Scope, Value, lookup};
+use crate::geometry::{Extent, axes};
 use crate::text;
 
 pub const CACHE_CONFIGS: [&str; 4] = ["none", "shared", "l1", "equal"];
 
-/// Everything that decides the binary. Plans with equal builds share one compile.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Build {
-    pub file: PathBuf,
-    /// The language, where a job states it.
-    pub is_cuda: Option<bool>,
-    pub kernel: Option<String>,
-    pub defines: Vec<(String, String)>,
-    pub include_dirs: Vec<PathBuf>,
-    pub links: Vec<PathBuf>,
-    pub flags: Vec<String>,
-    pub standard: Option<String>,
-    pub debug: bool,
-    pub line_info: bool,
-    pub lto: bool,
-    pub no_cache: bool,
-    pub fast_math: bool,
-    pub max_registers: Option<u32>,
-}
-
 impl Build {
-    /// A job is the same job from another folder or machine.
+    /// Leaves the paths out, so that a job is still the same job in another folder.
     pub(super) fn serialize_without_paths<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let code = (&self.kernel, &self.defines, &self.flags, &self.standard);
         (code, self.debug, self.lto).serialize(to)
     }
-}
-
-/// What a launch's size counts.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Extent {
-    /// Blocks.
-    Grid,
-    /// Threads, exactly.
-    Global,
-    /// Threads, rounded up to whole blocks.
-    Cover,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,11 +41,10 @@ impl Job {
         };
         let resolve = |arg: &Arg| self.blame("args", arg.resolve(scope));
         let variable = |(name, arg): &(String, Arg)| Ok((name.clone(), resolve(arg)?));
-        let size_key = format!("{extent:?}").to_lowercase();
         let mut plan = Plan {
             build: self.build(launch, scope, sources)?,
             extent: *extent,
-            size: self.blame(size_key, size.eval(scope).and_then(axes))?,
+            size: self.blame(extent.key(), size.eval(scope).and_then(axes))?,
             block: self.read("block", &launch.block, scope, axes)?,
             shared_bytes: (self
                 .read("shared_bytes", &launch.shared_bytes, scope, |n| n.count())?)
@@ -141,46 +108,6 @@ impl Job {
 }
 
 impl Build {
-    pub fn source(&self) -> Result<Source> {
-        let mut source = Source::file(&self.file)?;
-        for unit in &self.links {
-            source = source.link(Source::file(unit)?);
-        }
-        Ok(source)
-    }
-
-    pub fn options(&self, backend: Backend) -> Result<BuildOptions> {
-        let mut options = BuildOptions::new()
-            .fast_math(self.fast_math)
-            .debug(self.debug)
-            .line_info(self.line_info)
-            .lto(self.lto);
-        options = self.defines.iter().fold(options, |options, (name, value)| {
-            options.define(name, value)
-        });
-        options = self
-            .include_dirs
-            .iter()
-            .fold(options, BuildOptions::include_dir);
-        options = self
-            .flags
-            .iter()
-            .fold(options, |options, flag| options.flag(backend, flag));
-        options = self.kernel.iter().fold(options, BuildOptions::instantiate);
-        options = self
-            .max_registers
-            .into_iter()
-            .fold(options, BuildOptions::max_registers);
-        if let Some(standard) = &self.standard {
-            options = options.standard(standard.parse()?);
-        }
-        Ok(if self.no_cache {
-            options.cache(None)
-        } else {
-            options
-        })
-    }
-
     /// Adds a macro, unless the job has defined it.
     fn define(&mut self, name: &str, value: String) {
         if !self.defines.iter().any(|(known, _)| known == name) {
@@ -213,14 +140,6 @@ impl Plan {
             self.build.define(&name, value.to_string());
         }
     }
-}
-
-fn axes(value: Value) -> Result<Vec<usize>> {
-    let sizes = value.into_items();
-    if !(1..=3).contains(&sizes.len()) {
-        refuse!("expected 1 to 3 sizes, but found {}", sizes.len());
-    }
-    sizes.iter().map(Value::count).collect()
 }
 
 /// A name, or its number in CUDA.

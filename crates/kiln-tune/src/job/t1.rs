@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::Job;
 use super::arg::Arg;
-use super::entry::Entry;
-use super::plan::Extent;
+use super::field::Field;
 use crate::data::compare::Tolerance;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
+use crate::geometry::Extent;
 use crate::search::Strategy;
 use crate::text::suggest;
 
@@ -19,7 +19,7 @@ const FILL_KEYS: [&str; 5] = ["Name", "FillType", "FillValue", "DataSource", "Ra
 pub fn read(text: &str, folder: &Path) -> Result<Job> {
     let json = serde_json::from_str(text)
         .map_err(|error| Error::input(format!("it is not valid JSON: {error}")))?;
-    let root = Entry::new("", &json);
+    let root = Field::new("", &json);
     root.refuse_typos(&[
         "ConfigurationSpace",
         "KernelSpecification",
@@ -37,11 +37,11 @@ pub fn read(text: &str, folder: &Path) -> Result<Job> {
     Ok(job)
 }
 
-fn list<'a>(table: &Entry<'a>, key: &str) -> Vec<Entry<'a>> {
+fn list<'a>(table: &Field<'a>, key: &str) -> Vec<Field<'a>> {
     table.get(key).map(|list| list.items()).unwrap_or_default()
 }
 
-fn read_space(job: &mut Job, space: &Entry) -> Result<()> {
+fn read_space(job: &mut Job, space: &Field) -> Result<()> {
     space.refuse_typos(&["TuningParameters", "Conditions"])?;
     for parameter in space.need("TuningParameters")?.items() {
         parameter.refuse_typos(&["Name", "Type", "Values", "Default"])?;
@@ -51,7 +51,7 @@ fn read_space(job: &mut Job, space: &Entry) -> Result<()> {
         }
         let default = list(&parameter, "Default")
             .first()
-            .map(Entry::literal)
+            .map(Field::literal)
             .transpose()?;
         parameter.blame(job.add_parameter(name, parameter.need("Values")?.values()?, default))?;
     }
@@ -62,7 +62,7 @@ fn read_space(job: &mut Job, space: &Entry) -> Result<()> {
     Ok(())
 }
 
-fn read_kernel(job: &mut Job, kernel: &Entry, folder: &Path) -> Result<()> {
+fn read_kernel(job: &mut Job, kernel: &Field, folder: &Path) -> Result<()> {
     kernel.refuse_typos(&[
         "Device",
         "Language",
@@ -102,7 +102,7 @@ fn read_kernel(job: &mut Job, kernel: &Entry, folder: &Path) -> Result<()> {
         }
     }
     job.launch.kernel_tuner_macros = true;
-    job.launch.shared_bytes = kernel.maybe("SharedMemory", Entry::expr)?;
+    job.launch.shared_bytes = kernel.maybe("SharedMemory", Field::expr)?;
     read_geometry(job, kernel, language)?;
     for argument in list(kernel, "Arguments") {
         read_argument(job, &argument, folder)?;
@@ -113,13 +113,13 @@ fn read_kernel(job: &mut Job, kernel: &Entry, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn read_geometry(job: &mut Job, kernel: &Entry, language: &str) -> Result<()> {
-    let axes = |sizes: &Entry| {
+fn read_geometry(job: &mut Job, kernel: &Field, language: &str) -> Result<()> {
+    let axes = |sizes: &Field| {
         sizes.refuse_typos(&AXES)?;
         sizes.need("X")?;
         let size = |axis| {
             Ok(sizes
-                .maybe(axis, Entry::expr)?
+                .maybe(axis, Field::expr)?
                 .map_or("1".into(), |n| format!("({n})")))
         };
         AXES.into_iter().map(size).collect::<Result<Vec<String>>>()
@@ -160,9 +160,9 @@ fn read_geometry(job: &mut Job, kernel: &Entry, language: &str) -> Result<()> {
 }
 
 /// The prefix that says an argument's type. A custom type is known only to the kernel.
-fn type_prefix(argument: &Entry) -> Result<String> {
-    let entry = argument.need("Type")?;
-    let name = entry.str()?;
+fn type_prefix(argument: &Field) -> Result<String> {
+    let field = argument.need("Type")?;
+    let name = field.str()?;
     let base = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let prefix = match (base, &name[base.len()..]) {
         ("custom", "") => return Ok(String::new()),
@@ -182,14 +182,14 @@ fn type_prefix(argument: &Entry) -> Result<String> {
             let common = [
                 "bool", "int32", "uint32", "int64", "half", "float", "double", "custom",
             ];
-            entry.refuse(format!("unknown type `{name}`{}", suggest(name, &common)))?
+            field.refuse(format!("unknown type `{name}`{}", suggest(name, &common)))?
         }
     };
     Ok(prefix + ":")
 }
 
 /// A `Size`, in which a parameter's name stands for the list of its values where `max` or `min` takes it.
-fn size(job: &Job, argument: &Entry) -> Result<String> {
+fn size(job: &Job, argument: &Field) -> Result<String> {
     let mut size = argument.need("Size")?.expr()?.to_string();
     for parameter in &job.parameters {
         for function in ["max", "min"] {
@@ -201,7 +201,7 @@ fn size(job: &Job, argument: &Entry) -> Result<String> {
 }
 
 /// Kiln's text for an array that `filling` describes and `argument` gives the type and size of.
-fn array(job: &Job, filling: &Entry, argument: &Entry) -> Result<String> {
+fn array(job: &Job, filling: &Field, argument: &Field) -> Result<String> {
     let kinds = [
         "Constant",
         "Random",
@@ -220,7 +220,7 @@ fn array(job: &Job, filling: &Entry, argument: &Entry) -> Result<String> {
             value => format!("fill:{}:{value}", size(job, argument)?),
         },
         "Random" => {
-            let seed = filling.maybe("RandomSeed", Entry::text)?.map(|seed| format!(":{seed}"));
+            let seed = filling.maybe("RandomSeed", Field::text)?.map(|seed| format!(":{seed}"));
             format!("rand:{}{}", size(job, argument)?, seed.unwrap_or_default())
         }
         "Generator" => {
@@ -234,7 +234,7 @@ fn array(job: &Job, filling: &Entry, argument: &Entry) -> Result<String> {
     Ok(type_prefix(argument)? + &data)
 }
 
-fn read_argument(job: &mut Job, argument: &Entry, folder: &Path) -> Result<()> {
+fn read_argument(job: &mut Job, argument: &Field, folder: &Path) -> Result<()> {
     let keys = [
         "Type",
         "Size",
@@ -254,16 +254,16 @@ fn read_argument(job: &mut Job, argument: &Entry, folder: &Path) -> Result<()> {
         _ => array(job, argument, argument)?,
     };
     let mut arg = argument.blame(Arg::parse(&text, folder))?;
-    arg.name = argument.maybe("Name", Entry::text)?;
+    arg.name = argument.maybe("Name", Field::text)?;
 
-    let is = |key, word: &str| argument.get(key).is_some_and(|entry| entry.json == word);
+    let is = |key, word: &str| argument.get(key).is_some_and(|field| field.json == word);
     // Kernel Tuner both passes such an array and copies it to the `__constant__` array of its name.
     if memory == "Symbol" || (is("MemType", "Constant") && job.launch.build.is_cuda == Some(true)) {
         job.variables
             .push((argument.need("Name")?.text()?, arg.clone()));
     }
     if argument
-        .maybe("Output", Entry::text)?
+        .maybe("Output", Field::text)?
         .is_some_and(|output| output != "0")
     {
         job.reference
@@ -277,12 +277,12 @@ fn read_argument(job: &mut Job, argument: &Entry, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn read_reference(job: &mut Job, reference: &Entry, kernel: &Entry, folder: &Path) -> Result<()> {
+fn read_reference(job: &mut Job, reference: &Field, kernel: &Field, folder: &Path) -> Result<()> {
     let keys = ["TargetName", "ValidationMethod", "ValidationThreshold"];
     reference.refuse_typos(&[&keys[..], &FILL_KEYS].concat())?;
     let target = reference.need("TargetName")?;
     let arguments = list(kernel, "Arguments");
-    let name = |argument: &&Entry| {
+    let name = |argument: &&Field| {
         argument
             .get("Name")
             .is_some_and(|name| name.json == target.json)
@@ -305,7 +305,7 @@ fn read_reference(job: &mut Job, reference: &Entry, kernel: &Entry, folder: &Pat
     ];
     let method = reference.maybe("ValidationMethod", |method| method.choice(&methods))?;
     let mut tolerance = Tolerance::default();
-    if let Some(limit) = reference.maybe("ValidationThreshold", Entry::non_negative)? {
+    if let Some(limit) = reference.maybe("ValidationThreshold", Field::non_negative)? {
         match method {
             Some("AbsoluteDifference") => tolerance.total = Some(limit),
             Some("SideBySideRelativeComparison") => tolerance.rtol = Some(limit),
@@ -316,7 +316,7 @@ fn read_reference(job: &mut Job, reference: &Entry, kernel: &Entry, folder: &Pat
     Ok(())
 }
 
-fn read_search(job: &mut Job, search: &Entry) -> Result<()> {
+fn read_search(job: &mut Job, search: &Field) -> Result<()> {
     search.refuse_typos(&["Name", "Attributes"])?;
     // Each tool has its own names, and any that is not exhaustive or random is some guided search.
     job.strategy = Some(match search.need("Name")?.str()?.to_lowercase().as_str() {
@@ -336,11 +336,11 @@ fn read_search(job: &mut Job, search: &Entry) -> Result<()> {
     Ok(())
 }
 
-fn seconds(value: &Entry) -> Result<Duration> {
+fn seconds(value: &Field) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(value.non_negative()?).unwrap_or(Duration::MAX))
 }
 
-fn read_budget(job: &mut Job, budget: &Entry) -> Result<()> {
+fn read_budget(job: &mut Job, budget: &Field) -> Result<()> {
     budget.refuse_typos(&["Type", "BudgetValue"])?;
     let value = budget.need("BudgetValue")?;
     let kinds = [

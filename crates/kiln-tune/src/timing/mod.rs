@@ -39,6 +39,7 @@ const MOST_SAMPLES: usize = 10_000;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
+#[must_use]
 pub struct TimerOptions {
     /// Whether to flush the L2 cache before each launch. By default it stays warm.
     pub cold: bool,

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 use std::time::Duration;
 
+use crate::build::Build;
 use crate::error::{Error, Result};
-use crate::job::{Build, Plan};
+use crate::job::Plan;
 use crate::space::Point;
 use crate::worker::{Binary, Open, Worker};
 

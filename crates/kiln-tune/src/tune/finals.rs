@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use super::Tuner;
 use crate::bench::compile;
 use crate::error::Result;
+use crate::geometry;
 use crate::job::Plan;
 use crate::results::Finalist;
 use crate::space::Point;
@@ -25,7 +26,7 @@ impl Tuner<'_> {
             }
             let (plans, binaries) = compile(&mut self.driver, &points)?;
             match self.compare(&plans, &binaries) {
-                Ok(compared) => return self.crown(&points, &plans, &binaries, compared),
+                Ok(compared) => return self.record_finalists(&points, &plans, &binaries, compared),
                 Err(error) if !self.drop_failing(&points, &plans, &binaries)? => {
                     return Err(error.at("while the finalists were timed"));
                 }
@@ -76,7 +77,7 @@ impl Tuner<'_> {
         Ok(found)
     }
 
-    fn crown(
+    fn record_finalists(
         &mut self,
         points: &[Point],
         plans: &[Plan],
@@ -89,7 +90,7 @@ impl Tuner<'_> {
                 median: timing.median(),
                 interval: timing.interval(),
                 is_best: false,
-                launch: self.launch(&plans[at], &binaries[at]),
+                launch: self.launch(points[at], &plans[at], &binaries[at]),
             });
             self.record(points[at], Some(&binaries[at].about), Ok(timing))?;
         }
@@ -98,25 +99,26 @@ impl Tuner<'_> {
     }
 
     /// What `Winner` needs. Macros of the problem's size would be wrong at any other size.
-    fn launch(&self, plan: &Plan, binary: &Binary) -> Json {
+    fn launch(&self, point: Point, plan: &Plan, binary: &Binary) -> Json {
         let (job, build) = (self.driver.job, &plan.build);
         let is_size = |word: &str| job.problem.iter().any(|(size, _)| size == word);
         let follows_size = |name: &str| {
             let mut written = job.launch.build.defines.iter();
             written.any(|(known, value)| known == name && words(value).any(is_size))
         };
-        json!({
-            "kernel": binary.about.kernel,
-            "defines": Vec::from_iter(build.defines.iter().filter(|(name, _)| !follows_size(name))),
-            "flags": build.flags,
-            "std": build.standard,
-            "fast_math": build.fast_math,
-            "debug": build.debug,
-            "lto": build.lto,
-            "max_registers": build.max_registers,
-            "cache_config": plan.cache_config,
-            "block": plan.block,
-            "shared_bytes": plan.shared_bytes,
-        })
+        let mut stored = build.clone();
+        stored.kernel = Some(binary.about.kernel.clone());
+        stored.defines.retain(|(name, _)| !follows_size(name));
+        let (launch, scope) = (&job.launch, self.driver.space.scope(point));
+        let mut stored = stored.to_stored();
+        stored["cache_config"] = json!(plan.cache_config);
+        stored["block"] = json!(plan.block);
+        stored["shared_bytes"] = json!(plan.shared_bytes);
+        stored["geometry"] = geometry::to_stored(
+            &launch.extent,
+            [&launch.block, &launch.shared_bytes],
+            scope.split_at(job.problem.len()),
+        );
+        stored
     }
 }

@@ -36,6 +36,7 @@ const BUILD_TIMEOUT: Duration = Duration::from_secs(300);
 /// How to [`tune`] a job. The strategy, budget and seed are keys of the [`Job`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[must_use]
 pub struct TuneOptions {
     /// Where to run it.
     pub target: Target,

@@ -8,8 +8,8 @@ use kiln::prelude::*;
 use kiln::{DeviceInfo, DeviceKind};
 
 use super::protocol::{Compiled, DeviceSummary, Open};
+use crate::build::Build;
 use crate::error::{Result, refuse};
-use crate::job::Build;
 
 /// Opens the device `name`, or else the one for a kernel file.
 ///
@@ -86,10 +86,10 @@ pub fn compile(
     device: Option<&Device>,
 ) -> Result<(Compiled, Vec<Vec<u8>>)> {
     let started = Instant::now();
-    let source = build.source()?;
+    let (source, options) = (build.source()?, build.add_to(BuildOptions::new())?);
     let binary = match (device, arch) {
-        (Some(device), _) => device.compile(&source, &build.options(device.backend())?)?,
-        (None, Some(arch)) => source.compile(arch.parse()?, &build.options(Backend::Cuda)?)?,
+        (Some(device), _) => device.compile(&source, &options)?,
+        (None, Some(arch)) => source.compile(arch.parse()?, &options)?,
         (None, None) => refuse!("no device is open"),
     };
     let about = Compiled {

@@ -11,8 +11,8 @@ use super::buffers::{Contents, Guarded};
 use super::build::kernel_name;
 use crate::data::make::{self, Element};
 use crate::error::{Error, ErrorKind, Result, refuse};
+use crate::job::Plan;
 use crate::job::arg::{Arg, Form};
-use crate::job::{Extent, Plan};
 use crate::text::suggest;
 
 pub type Shared = Rc<RefCell<Guarded>>;
@@ -73,7 +73,9 @@ impl Launch {
         let mut launch = Self {
             kernel,
             buffers,
-            dims: dims(plan),
+            dims: plan
+                .extent
+                .dims(&plan.size, plan.block.as_deref(), plan.shared_bytes),
             slots,
             names,
         };
@@ -300,26 +302,4 @@ fn pair(kernel: &Kernel, args: &[Arg], backend: Backend) -> Result<Vec<Option<Pa
         .iter()
         .map(|arg| if has_param(arg) { params.next() } else { None })
         .collect())
-}
-
-fn dims(plan: &Plan) -> Dims {
-    let dims = match plan.extent {
-        Extent::Grid => Dims::grid(axes(&plan.size)),
-        Extent::Global => Dims::global(axes(&plan.size)),
-        Extent::Cover => Dims::covering(axes(&plan.size)),
-    };
-    let dims = plan
-        .block
-        .as_deref()
-        .map_or(dims, |block| dims.block(axes(block)));
-    dims.shared_bytes(plan.shared_bytes)
-}
-
-fn axes(sizes: &[usize]) -> kiln::launch::Extent {
-    match *sizes {
-        [] => 1.into(),
-        [x] => x.into(),
-        [x, y] => [x, y].into(),
-        [x, y, z, ..] => [x, y, z].into(),
-    }
 }

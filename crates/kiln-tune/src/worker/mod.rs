@@ -22,8 +22,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
+use crate::build::Build;
 use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::job::Build;
 pub use build::open_device;
 pub use protocol::{Compared, Compiled, DeviceSummary, Expectation, Open, Ran, Request};
 pub use serve::serve_if_worker;

@@ -9,9 +9,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::build::Build;
 use crate::data::compare::Tolerance;
+use crate::job::Plan;
 use crate::job::arg::Arg;
-use crate::job::{Build, Plan};
 use crate::timing::TimerOptions;
 
 const MARKER: &[u8] = b"\0kiln\0";

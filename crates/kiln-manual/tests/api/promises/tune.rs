@@ -35,6 +35,7 @@ functions! {
     Winner::text['s](this: &'s Winner, parameter: &str) -> Option<&'s str>;
     Winner::block(this: &Winner) -> Option<[usize; 3]>;
     Winner::shared_bytes(this: &Winner) -> usize;
+    Winner::dims(this: &Winner) -> Result<kiln::Dims>;
     Winner::build(this: &Winner, device: &Device, source: &Source, options: BuildOptions)
         -> Result<Kernel>;
     bench(job: &Job, options: &BenchOptions) -> Result<BenchReport>;
@@ -108,7 +109,7 @@ variants! {
 
 traits! {
     Error: Send + Sync + Serialize + DeserializeOwned + Clone + From<kiln::Error>
-        + From<std::io::Error> + Display + Debug + std::error::Error,
+        + From<std::io::Error> + Into<kiln::Error> + Display + Debug + std::error::Error,
     ErrorKind: Send + Sync + Serialize + DeserializeOwned + Clone + Copy + Debug + PartialEq + Eq
         + Hash,
     Fit: Send + Sync + Clone + Copy + Debug + PartialEq + Eq,

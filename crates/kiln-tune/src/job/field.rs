@@ -6,12 +6,12 @@ use crate::error::{Error, Result};
 use crate::expr::{Expr, Value};
 use crate::text::{self, excerpt};
 
-pub struct Entry<'a> {
+pub struct Field<'a> {
     pub json: &'a Json,
     key: String,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> Field<'a> {
     pub fn new(key: &str, json: &'a Json) -> Self {
         Self {
             json,
@@ -95,10 +95,10 @@ impl<'a> Entry<'a> {
 
     /// For formats that allow keys of other tools: refuses only what looks like a slip.
     pub fn refuse_typos(&self, valid: &[&str]) -> Result<()> {
-        for (name, entry) in self.table()? {
+        for (name, field) in self.table()? {
             let is_near = |(edits, _)| edits <= (name.len() / 4).min(2);
             if !valid.contains(&name) && text::nearest(name, valid).is_some_and(is_near) {
-                return entry.unknown_key(valid);
+                return field.unknown_key(valid);
             }
         }
         Ok(())
