@@ -3,7 +3,7 @@
 //! | Variable | Meaning |
 //! | --- | --- |
 //! | `KILN_TEST_REQUIRE` | A list such as `cuda,opencl,nvrtc`: a skip for one of these fails. |
-//! | `KILN_TEST_DEVICES` | A list such as `cuda:0,opencl:1`: the only devices to test. |
+//! | `KILN_TEST_DEVICES` | A list such as `cuda:0,opencl:1`: the only devices to test. Each must be present. |
 //! | `KILN_TEST_TIMEOUT` | The seconds after which one test ends the run. The default is 600. |
 //!
 //! Tests run one at a time: some hold a device shut, and Oclgrind is not thread-safe.
@@ -109,6 +109,11 @@ type Case = (String, Box<dyn FnOnce() -> Outcome + Send>);
 
 /// Runs the tests that the command line selects, and ends the process.
 pub fn run(files: impl IntoIterator<Item = Vec<Test>>) -> ! {
+    if let Some(absent) = absent_device() {
+        let present = Vec::from_iter(Device::list().iter().map(DeviceInfo::id));
+        eprintln!("KILN_TEST_DEVICES names `{absent}`, which is not one of {present:?}");
+        std::process::exit(1);
+    }
     let mut cases = files.into_iter().flatten().flat_map(cases);
     let status = if let Ok(wanted) = env::var(CHILD) {
         let outcome = cases.find(|(name, _)| *name == wanted).map(watched);
@@ -130,6 +135,25 @@ pub fn run(files: impl IntoIterator<Item = Vec<Test>>) -> ! {
         u8::from(passed != ExitCode::SUCCESS)
     };
     std::process::exit(status.into())
+}
+
+/// A name in `KILN_TEST_DEVICES` that no device has. Its tests would otherwise vanish unseen.
+fn absent_device() -> Option<String> {
+    // Some tests run this program again with drivers hidden, so a list is checked only once.
+    const CHECKED: &str = "KILN_TEST_DEVICES_CHECKED";
+    let names = env::var("KILN_TEST_DEVICES").ok()?;
+    if env::var(CHECKED).as_ref() == Ok(&names) {
+        return None;
+    }
+    // SAFETY: `run` is the first thing that a test program does, so there is no other thread yet.
+    unsafe { env::set_var(CHECKED, &names) };
+    let listed = Device::list();
+    let is_present = |name: &str| {
+        listed.iter().any(|info| info.id() == name)
+            || Device::open(name).is_ok_and(|device| device.info().id() == name)
+    };
+    let mut names = names.split(',').map(str::trim);
+    names.find(|name| !is_present(name)).map(String::from)
 }
 
 fn trial(case: Case) -> Trial {

@@ -1,5 +1,11 @@
 //! What a kernel's fault does to its device.
 
+use std::ffi::c_void;
+use std::mem::transmute;
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use kiln::prelude::*;
 use kiln::{DeviceKind, ErrorKind};
 use kiln_testkit::{Outcome, isolated, skip};
@@ -10,11 +16,47 @@ kiln_testkit::tests! {
     every_device: after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet,
 }
 
-fn after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet(device: &Device) -> Outcome {
-    if device.info().kind != DeviceKind::Gpu {
-        return skip("gpu", "on a CPU a bad access ends the process");
+/// On a CPU a bad access ends the process. So there no kernel runs, and once one was launched,
+/// `clFinish` fails as it does on NVIDIA's driver after a bad access.
+fn simulate_faults() -> Outcome {
+    type P = *mut c_void;
+    static LAUNCHED: AtomicBool = AtomicBool::new(false);
+    static FINISH: OnceLock<unsafe extern "system" fn(P) -> i32> = OnceLock::new();
+    extern "system" fn launch(_: P, _: P, _: u32, _: P, _: P, _: P, _: u32, _: P, _: P) -> i32 {
+        LAUNCHED.store(true, Ordering::SeqCst);
+        0
     }
+    unsafe extern "system" fn finish(queue: P) -> i32 {
+        // SAFETY: this is the driver's function, given its caller's queue.
+        let status = unsafe { FINISH.wait()(queue) };
+        if LAUNCHED.load(Ordering::SeqCst) {
+            -9999
+        } else {
+            status
+        }
+    }
+    let api = kiln::sys::opencl::api()?;
+    let replace = |name, replacement: P| {
+        // SAFETY: each replacement is static, and has the signature of the function that it replaces.
+        unsafe { api.intercept(name, NonNull::new(replacement)?) }
+    };
+    replace("clEnqueueNDRangeKernel", launch as P).ok_or("no launch function")?;
+    let original = replace("clFinish", finish as P).ok_or("no clFinish")?;
+    // SAFETY: it is the address of `clFinish`.
+    let original =
+        unsafe { transmute::<NonNull<c_void>, unsafe extern "system" fn(P) -> i32>(original) };
+    FINISH.get_or_init(|| original);
+    Ok(())
+}
+
+fn after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet(device: &Device) -> Outcome {
     isolated(|| {
+        if device.info().kind != DeviceKind::Gpu {
+            if device.backend() != Backend::OpenCl {
+                return skip("gpu", "on a CPU a bad access ends the process");
+            }
+            simulate_faults()?;
+        }
         let text = "KERNEL stray(GLOBAL int* x) { x[1UL << 42] = 1; }";
         let (stream, other) = (device.stream()?, device.stream()?);
         let (stray, mut x) = (

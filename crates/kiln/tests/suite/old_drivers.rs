@@ -14,7 +14,7 @@ use crate::support::refused;
 
 kiln_testkit::tests! {
     nvrtc: the_main_job_survives_old_and_broken_drivers;
-    host: with_no_driver_the_error_says_how_to_get_one,
+    host: with_no_driver_the_error_says_how_to_get_one, an_absent_test_device_fails_the_run,
 }
 
 const GUEST: &str = "STAND_IN_VERSION";
@@ -149,6 +149,20 @@ fn the_main_job_survives_old_and_broken_drivers() -> Outcome {
                 && reported.contains(&("STAND_IN_FAILS", function))
         );
     }
+    Ok(())
+}
+
+fn an_absent_test_device_fails_the_run() -> Outcome {
+    let mut suite = Command::new(env::current_exe()?);
+    let output = suite
+        .arg("--list")
+        .env("KILN_TEST_DEVICES", "cuda:99")
+        .output()?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        !output.status.success() && said.contains("names `cuda:99`"),
+        "{output:?}"
+    );
     Ok(())
 }
 
