@@ -15,7 +15,7 @@ use kiln_source::{Text, lex, macros};
 use super::describe::{self, Learnt};
 use super::nvrtc::{Compiled, Nvrtc};
 use super::toolkit::Toolkit;
-use super::{cxx, standard};
+use super::{cxx, standard, writes};
 use crate::Result;
 use crate::cache::{Cache, Dependencies, Key};
 use crate::error::bail;
@@ -420,7 +420,10 @@ impl Compilation<'_> {
                 .image(Format::Ptx)?,
             _ => compiled.image(Format::Ptx)?,
         };
-        let symbols = ptx::read(&String::from_utf8_lossy(&ptx));
+        let ptx = String::from_utf8_lossy(&ptx);
+        let symbols = ptx::read(&ptx);
+        let variables = symbols.variables.iter().map(|variable| &*variable.symbol);
+        learnt.read_only = writes::read_only(&ptx, variables.collect());
         let missed = symbols
             .kernels
             .iter()

@@ -1,6 +1,6 @@
 //! Joins what the code, the probes and the source text say into signatures and variables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kiln_source::declarations::{Declarations, DeclaredKernel, DeclaredVariable, ImageObject};
 
@@ -18,6 +18,8 @@ pub(super) struct Learnt<'a> {
     /// Each variable, and the type of a pointer to it.
     pub variables: HashMap<String, (&'a DeclaredVariable, Param)>,
     pub usage: HashMap<&'a str, Usage>,
+    /// The variables that the code is known never to write.
+    pub read_only: HashSet<&'a str>,
 }
 
 /// The kernels whose name alone identifies them: no templates, and no overloads.
@@ -210,10 +212,13 @@ fn variable(global: &VariableSymbol, learnt: &Learnt) -> Option<Variable> {
     ];
     let symbol = global.symbol.clone();
     let is_writable = !global.in_constant_memory;
+    let may_be_written = !learnt.read_only.contains(&*symbol);
     if let Some((declared, pointer)) = learnt.variables.get(&symbol)
         && let ParamKind::Pointer { target, is_const } = pointer.kind
     {
-        let is_mutable = is_writable && !is_const;
+        // A `const` struct may have `mutable` members.
+        let has_members = !matches!(target, Type::Scalar(_) | Type::Vector(..));
+        let is_mutable = is_writable && (!is_const || (has_members && may_be_written));
         return Some(Variable {
             name: declared.name.clone(),
             symbol,
@@ -231,7 +236,7 @@ fn variable(global: &VariableSymbol, learnt: &Learnt) -> Option<Variable> {
         name,
         symbol,
         element: Type::Unknown,
-        is_mutable: is_writable,
+        is_mutable: is_writable && may_be_written,
     })
 }
 
@@ -252,7 +257,7 @@ pub(super) fn linked(units: &[&Contents], cubin: Vec<u8>, link_log: &str) -> Con
         &symbols,
     );
     let usage = log::usage(link_log);
-    let mut described_by = HashMap::new();
+    let (mut described_by, mut places) = (HashMap::new(), HashMap::new());
     for (index, unit) in units.iter().copied().chain([&from_code]).enumerate() {
         for (entry, signature) in unit.kernels.iter().zip(&unit.signatures) {
             if *described_by.entry(&entry.symbol).or_insert(index) == index {
@@ -268,13 +273,19 @@ pub(super) fn linked(units: &[&Contents], cubin: Vec<u8>, link_log: &str) -> Con
                 );
             }
         }
+        // The linked code alone cannot show that a variable is only read.
+        let knows_less = index == units.len() && units.iter().all(|unit| unit.is_described);
         for variable in &unit.variables {
-            if !linked
-                .variables
-                .iter()
-                .any(|known| known.symbol == variable.symbol)
-            {
-                linked.variables.push(variable.clone());
+            match places.get(&variable.symbol) {
+                Some(_) if knows_less => {}
+                Some(&place) => {
+                    let known: &mut Variable = &mut linked.variables[place];
+                    known.is_mutable |= variable.is_mutable;
+                }
+                None => {
+                    places.insert(&variable.symbol, linked.variables.len());
+                    linked.variables.push(variable.clone());
+                }
             }
         }
         linked.templates.extend(unit.templates.iter().cloned());

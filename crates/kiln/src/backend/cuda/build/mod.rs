@@ -10,6 +10,7 @@ mod loader;
 mod nvrtc;
 mod standard;
 mod toolkit;
+mod writes;
 
 pub(in crate::backend) use describe::describe;
 pub(in crate::backend) use loader::Loader;
