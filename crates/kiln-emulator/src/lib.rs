@@ -5,6 +5,7 @@
 
 #![allow(dead_code)]
 
+pub mod driver;
 mod launch;
 mod memory;
 mod module;

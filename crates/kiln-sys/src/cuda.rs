@@ -51,6 +51,9 @@ fn resolve(library: &Library, function: &Function) -> *mut c_void {
     type GetProcAddress =
         unsafe extern "system" fn(*const c_char, *mut *mut c_void, i32, u64) -> CUresult;
 
+    if library.is_built_in() {
+        return library.exported(function);
+    }
     let base = function.name.split('_').next().unwrap_or_default();
     let base = CString::new(base).unwrap_or_default();
     let flags = CUdriverProcAddress_flags::CU_GET_PROC_ADDRESS_LEGACY_STREAM
@@ -67,6 +70,23 @@ fn resolve(library: &Library, function: &Function) -> *mut c_void {
         address
     } else {
         ptr::null_mut()
+    }
+}
+
+impl Api {
+    /// A driver that is part of this program, such as an emulator. `symbol` gives the address of
+    /// the function with an exported name, or null, and `name` stands in for a path.
+    ///
+    /// # Safety
+    ///
+    /// Each address is that of a function with the signature and the behaviour of its name.
+    pub unsafe fn built_in(name: &str, symbol: fn(&str) -> *mut c_void) -> Self {
+        Self::new(Library::built_in(name, symbol))
+    }
+
+    /// The exported name of each function, and the version that brought it, such as 12040.
+    pub fn functions() -> impl Iterator<Item = (&'static str, u32)> {
+        (FUNCTIONS.iter()).map(|function| (function.name, function.since))
     }
 }
 

@@ -62,8 +62,15 @@ pub(crate) struct Function {
 
 /// A library that stays loaded: drivers start threads and register exit handlers.
 pub(crate) struct Library {
-    handle: &'static libloading::Library,
+    code: Code,
     path: PathBuf,
+}
+
+/// Where a library's functions are.
+enum Code {
+    Loaded(&'static libloading::Library),
+    /// In this program. The function gives a symbol's address, or null.
+    BuiltIn(fn(&str) -> *mut c_void),
 }
 
 /// What a table of functions is built on: a library, or another table that it extends.
@@ -125,7 +132,7 @@ impl Library {
         // SAFETY: the caller vouches for the file.
         match unsafe { libloading::Library::new(path.as_os_str()) } {
             Ok(handle) => Ok(Self {
-                handle: Box::leak(Box::new(handle)),
+                code: Code::Loaded(Box::leak(Box::new(handle))),
                 path: loaded_file(path).unwrap_or_else(|| path.to_owned()),
             }),
             Err(error) => Err(match std::error::Error::source(&error) {
@@ -133,6 +140,17 @@ impl Library {
                 cause => format!("{}: {}", path.display(), cause.unwrap_or(&error)),
             }),
         }
+    }
+
+    pub fn built_in(name: &str, symbol: fn(&str) -> *mut c_void) -> Self {
+        Self {
+            code: Code::BuiltIn(symbol),
+            path: name.into(),
+        }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.code, Code::BuiltIn(_))
     }
 
     fn refusal(&self, reason: &str) -> String {
@@ -145,8 +163,13 @@ impl Library {
 
     /// The address of an exported symbol, or null.
     pub fn symbol(&self, name: &str) -> *mut c_void {
-        // SAFETY: the symbol is only read as an address.
-        unsafe { self.handle.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| *symbol)
+        match self.code {
+            Code::Loaded(handle) => {
+                // SAFETY: the symbol is only read as an address.
+                unsafe { handle.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| *symbol)
+            }
+            Code::BuiltIn(symbol) => symbol(name),
+        }
     }
 
     /// The [`Spec::resolve`] of a library that exports each function under its own name.

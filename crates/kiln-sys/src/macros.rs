@@ -88,7 +88,7 @@ macro_rules! c_functions {
 
         const COUNT: usize = [$($since),*].len();
 
-        static FUNCTIONS: [$crate::library::Function; COUNT] = [$($crate::library::Function {
+        pub(super) static FUNCTIONS: [$crate::library::Function; COUNT] = [$($crate::library::Function {
             name: stringify!($name),
             since: $since,
             spec: &super::SPEC,
