@@ -1,13 +1,16 @@
 //! Compiles the library that `kiln profile` injects, so that the command can carry it inside.
 //! Cargo cannot make one package's binary depend on a shared library, so this calls rustc itself:
-//! first for kiln-record, and then for `inject/`.
+//! first for kiln-record, and then for `inject/`. It does the same for the driver that
+//! `kiln emulate` gives a program, in `libcuda/`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=inject");
+    println!("cargo::rerun-if-changed=libcuda");
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
         return Ok(());
     }
@@ -29,7 +32,46 @@ fn main() -> io::Result<()> {
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
         .status()?;
     assert!(inject.success(), "the injected library did not compile");
+
+    fs::write(
+        out.join("exports.rs"),
+        format!("export!({});", Vec::from_iter(driver_symbols()).join(" ")),
+    )?;
+    let libcuda = rustc("libcuda/lib.rs".as_ref(), "kiln_libcuda", "cdylib", &out)
+        .args(["-Cstrip=symbols", "-Copt-level=0"])
+        .arg("-Clink-arg=-Wl,-z,nodelete,-Bsymbolic,-soname,libcuda.so.1")
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .status()?;
+    assert!(libcuda.success(), "libcuda did not compile");
     Ok(())
+}
+
+/// Each function of the driver, under its first name too, and as a program calls it that has a
+/// default stream for each thread.
+fn driver_symbols() -> BTreeSet<String> {
+    let mut symbols = BTreeSet::new();
+    for (name, _) in kiln_sys::cuda::Api::functions() {
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let ending = if has(&[
+            "Async",
+            "cuStream",
+            "Launch",
+            "EventRecord",
+            "Upload",
+            "WithParams",
+            "apResources",
+        ]) {
+            "_ptsz"
+        } else if has(&["cuMemcpy", "cuMemset"]) {
+            "_ptds"
+        } else {
+            ""
+        };
+        for name in [name, name.split('_').next().unwrap_or(name)] {
+            symbols.extend([name.to_owned(), format!("{name}{ending}")]);
+        }
+    }
+    symbols
 }
 
 fn rustc(root: &Path, name: &str, crate_type: &str, out: &Path) -> Command {

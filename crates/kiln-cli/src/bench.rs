@@ -53,6 +53,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     timer.noise = args.noise.map_or(timer.noise, |percent| percent / 100.0);
     timer.max_time = args.max_time.unwrap_or(timer.max_time);
     let report = kiln_tune::bench(&job, &options)?;
+    print::note_if_emulated(&report.device);
 
     match global.json {
         true => print::json(&json!({

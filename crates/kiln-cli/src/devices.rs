@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 
 use crate::exit::Outcome;
 use crate::flags::Global;
-use crate::print;
+use crate::{print, say};
+
+pub const EMULATOR_HINT: &str =
+    "`--device emulator` runs CUDA kernels on the CPU, and finds their bugs";
 
 #[derive(clap::Args)]
 pub struct Args {}
@@ -27,7 +30,7 @@ pub fn run(_: Args, global: &Global) -> Outcome {
             .into_iter()
             .filter_map(reason)
             .collect();
-        bail!("no CUDA or OpenCL device was found{reasons}");
+        bail!("no CUDA or OpenCL device was found{reasons}\n{EMULATOR_HINT}");
     }
     if global.json {
         print::json(&json!({"devices": Value::from_iter(devices.iter().map(to_json))}))?;
@@ -50,6 +53,9 @@ pub fn run(_: Args, global: &Global) -> Outcome {
     print::table(&Vec::from_iter(
         [titles.to_vec()].into_iter().chain(devices.iter().map(row)),
     ))?;
+    if global.device.is_none() {
+        say!("\n{EMULATOR_HINT}")?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -77,6 +83,7 @@ fn to_json(info: &DeviceInfo) -> Value {
         "driver": info.driver_version,
         "arch": arch,
         "is_cpu": is_cpu,
+        "is_emulated": info.is_emulated(),
         "kind": kind(info),
         "compute_capability": info.compute_capability,
         "compute_units": info.compute_units,

@@ -72,6 +72,11 @@ pub fn run(_: Args, global: &Global) -> Outcome {
     let trials: Vec<_> = trials.collect();
     let is_ready = trials.iter().any(|trial| trial.found.is_ok());
     findings.extend(trials);
+    // It is never chosen unasked, so it does not make a machine ready.
+    if global.device.is_none() {
+        let found = try_out("emulator").map(|_| devices::EMULATOR_HINT);
+        findings.push(finding("emulator", "CUDA emulator", found));
+    }
 
     if global.json {
         let to_json = |Finding { id, name, found }: &Finding| {

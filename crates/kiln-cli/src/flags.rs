@@ -8,7 +8,7 @@ use kiln_tune::Build;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// cuda:0, opencl:1, cuda or opencl [default: by the file's extension and KILN_DEVICE]
+    /// cuda:0, opencl:1, cuda, opencl or emulator [default: by the file's extension and KILN_DEVICE]
     #[arg(long, global = true)]
     pub device: Option<String>,
     /// Print JSON on stdout

@@ -10,6 +10,7 @@ mod completions;
 mod devices;
 mod diagnostics;
 mod doctor;
+mod emulate;
 mod exit;
 mod flags;
 mod launch;
@@ -57,6 +58,8 @@ enum Command {
     Merge(merge::Args),
     /// Log every kernel and copy of any CUDA or OpenCL program
     Profile(profile::Args),
+    /// Run any program of the CUDA driver API with no GPU, and report its kernels' bugs
+    Emulate(emulate::Args),
     /// Summarise, draw or compare profiler logs
     Report(report::Args),
     /// Print a completion script for a shell
@@ -64,6 +67,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    emulate::serve_if_asked();
     kiln_tune::serve_if_worker();
     let Cli { command, global } = Cli::parse();
     let outcome = match command {
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         Command::Tune(args) => tune::run(args, &global),
         Command::Merge(args) => merge::run(args, &global),
         Command::Profile(args) => profile::run(args, &global),
+        Command::Emulate(args) => emulate::run(args, &global),
         Command::Report(args) => report::run(args, &global),
         Command::Completions(args) => completions::run(args, &global),
     };

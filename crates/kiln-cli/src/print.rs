@@ -69,3 +69,12 @@ pub fn verdict(is_best: bool, is_tie: bool, ratio: f64) -> String {
         (false, _) => format!("{ratio:.2}× the time"),
     }
 }
+
+/// Keeps the emulator's times from being taken for a GPU's.
+pub fn note_if_emulated(device: &kiln_tune::DeviceSummary) {
+    if device.is_emulated {
+        eprintln!(
+            "warning: these are the emulator's times on this CPU, and say nothing of a GPU's"
+        );
+    }
+}

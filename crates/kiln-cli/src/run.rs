@@ -81,6 +81,11 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
     } else {
         String::new()
     };
+    let emulated = if report.device.is_emulated {
+        " to emulate"
+    } else {
+        ""
+    };
     let name = format!("{} {}", report.kernel, label(&report.configuration));
     let mut rows = vec![
         row("device", report.device.to_string()),
@@ -91,7 +96,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
         row(
             "kernel",
             format!(
-                "{}{each} ({})",
+                "{}{emulated}{each} ({})",
                 print::seconds(report.kernel_seconds),
                 name.trim_end()
             ),

@@ -84,6 +84,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     });
     bar.finish_and_clear();
     let summary = outcome?;
+    print::note_if_emulated(&summary.device);
 
     let seconds = started.elapsed().as_secs_f64();
     if global.json {

@@ -3,7 +3,7 @@
 //! | Variable | Meaning |
 //! | --- | --- |
 //! | `KILN_TEST_REQUIRE` | A list such as `cuda,opencl,nvrtc`: a skip for one of these fails. |
-//! | `KILN_TEST_DEVICES` | A list such as `cuda:0,opencl:1`: the only devices to test. Each must be present. |
+//! | `KILN_TEST_DEVICES` | A list such as `cuda:0,opencl:1`: the only devices to test. Each must be present. `emulator:0` is tested only if named. |
 //! | `KILN_TEST_TIMEOUT` | The seconds after which one test ends the run. The default is 600. |
 //!
 //! Tests run one at a time: some hold a device shut, and Oclgrind is not thread-safe.
@@ -198,7 +198,7 @@ fn cases(Test { name, body }: Test) -> Vec<Case> {
     let mut cases: Vec<Case> = Vec::new();
     for backend in backends {
         let need = backend.to_string().to_lowercase();
-        let Ok(devices) = backend.devices() else {
+        let Ok(devices) = devices(*backend) else {
             cases.push((
                 format!("{name} [{need}]"),
                 Box::new(move || skip(&need, "no device")),
@@ -215,6 +215,20 @@ fn cases(Test { name, body }: Test) -> Vec<Case> {
         }
     }
     cases
+}
+
+/// A backend's devices, and the emulator where `KILN_TEST_DEVICES` names it.
+fn devices(backend: Backend) -> kiln::Result<Vec<DeviceInfo>> {
+    if backend != Backend::Cuda || lists("KILN_TEST_DEVICES", "emulator:0") != Some(true) {
+        return backend.devices();
+    }
+    let emulator = Device::open("emulator:0")?.info().clone();
+    Ok(backend
+        .devices()
+        .into_iter()
+        .flatten()
+        .chain([emulator])
+        .collect())
 }
 
 /// Devices stay open, since a CUDA context is slow to make.

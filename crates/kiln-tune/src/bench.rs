@@ -108,7 +108,7 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
         .iter_mut()
         .for_each(|variant| variant.is_best = variant.timing.ties(&fastest));
     // The times stand without it, as when a cubin is timed on a machine that has no compiler.
-    let peak = (!options.skip_peak)
+    let peak = (!options.skip_peak && !driver.device.is_emulated)
         .then(|| driver.ask(&Request::Peak, &[]).ok())
         .flatten();
     let (device, clock) = (driver.device.clone(), compared.clock);

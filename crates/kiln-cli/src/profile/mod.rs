@@ -5,9 +5,9 @@ mod collect;
 #[cfg(target_os = "linux")]
 mod loader;
 #[cfg(target_os = "linux")]
-mod session;
+pub mod session;
 #[cfg(target_os = "linux")]
-mod signals;
+pub mod signals;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -139,7 +139,7 @@ fn writer(format: Format, file: File, config: &Config) -> Writer {
 
 /// A private folder from which a library can be loaded, with a path that fits a socket's address
 /// and a list that colons divide.
-fn scratch_folder() -> io::Result<TempDir> {
+pub fn scratch_folder() -> io::Result<TempDir> {
     let is_usable = |folder: &PathBuf| {
         let path = CString::new(folder.as_os_str().as_bytes()).unwrap_or_default();
         // SAFETY: zero is valid for the struct, and both pointers outlive the call.

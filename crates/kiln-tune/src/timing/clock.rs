@@ -26,6 +26,7 @@ impl Clock {
     pub(crate) fn best(device: &Device) -> Self {
         match device.backend() {
             Backend::OpenCl => Self::OpenCl,
+            _ if device.info().is_emulated() => Self::Events,
             _ if kiln::sys::cupti::api().is_ok() => Self::Cupti,
             _ => Self::Events,
         }

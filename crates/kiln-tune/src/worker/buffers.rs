@@ -53,7 +53,13 @@ impl Guarded {
     }
 
     pub fn new(stream: &Stream, contents: Contents) -> Result<Self> {
-        let band = MIN_BAND.next_multiple_of(stream.device().info().alignment.max(1));
+        // The emulator finds every stray access itself, with its line, and a band would hide them.
+        let info = stream.device().info();
+        let band = if info.is_emulated() {
+            0
+        } else {
+            MIN_BAND.next_multiple_of(info.alignment.max(1))
+        };
         let data = band..band + contents.layout.bytes;
         // SAFETY: all of it is filled next.
         let mut memory = unsafe { stream.uninit::<u8>((data.end + band).next_multiple_of(4))? };

@@ -62,12 +62,22 @@ pub fn open(open: &Open) -> Result<Device> {
         }
     });
     let backend = only_backend(&open.build.source()?).or(stated);
-    Ok(choose(open.device.as_deref(), backend, open.local_rank)?)
+    match choose(open.device.as_deref(), backend, open.local_rank) {
+        Err(error)
+            if backend == Some(Backend::Cuda)
+                && error.kind() == kiln::ErrorKind::Unavailable
+                && open.device.is_none() =>
+        {
+            refuse!("{error}\nwith no GPU, `--device emulator` runs CUDA kernels on the CPU")
+        }
+        device => Ok(device?),
+    }
 }
 
 impl From<&DeviceInfo> for DeviceSummary {
     fn from(info: &DeviceInfo) -> Self {
-        let arch = Arch::of(info).filter(|_| info.backend == Backend::Cuda);
+        // With an architecture, the emulator's winners would be offered to GPUs of that one.
+        let arch = Arch::of(info).filter(|_| !info.is_emulated());
         Self {
             id: info.id(),
             name: info.name.clone(),
@@ -75,6 +85,7 @@ impl From<&DeviceInfo> for DeviceSummary {
             driver: info.driver_version.clone(),
             arch: arch.map(|arch| arch.to_string()),
             is_cpu: info.kind == DeviceKind::Cpu,
+            is_emulated: info.is_emulated(),
         }
     }
 }

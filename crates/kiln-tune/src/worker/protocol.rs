@@ -69,10 +69,13 @@ pub struct DeviceSummary {
     pub backend: String,
     /// The driver's version.
     pub driver: String,
-    /// On CUDA, such as `sm_90`.
+    /// On a CUDA GPU, such as `sm_90`.
     pub arch: Option<String>,
     /// Whether it shares its cores with the host.
     pub is_cpu: bool,
+    /// Whether it is kiln's emulator, whose times say nothing of a GPU's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_emulated: bool,
 }
 
 impl std::fmt::Display for DeviceSummary {

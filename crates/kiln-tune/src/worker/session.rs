@@ -206,7 +206,12 @@ impl<'a> Session<'a> {
 }
 
 fn crashed(launch: &Launch, error: kiln::Error) -> Error {
-    match error.is_fatal() {
+    // The emulator's report names the kernel itself.
+    match error.is_fatal()
+        && !error
+            .to_string()
+            .contains(&format!("`{}`", launch.kernel.name()))
+    {
         true => Error::from(error).at(format_args!("`{}` crashed", launch.kernel.name())),
         false => error.into(),
     }

@@ -15,6 +15,7 @@ use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+pub(crate) use self::cuda::emulator::devices as emulated_devices;
 use crate::command::{Command, Move};
 use crate::interop::RawDevice;
 use crate::kernel::Limits;

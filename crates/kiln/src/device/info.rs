@@ -99,12 +99,30 @@ pub struct DeviceInfo {
     pub alignment: usize,
     /// OpenCL's extensions.
     pub extensions: Vec<String>,
+    pub(crate) is_emulated: bool,
+    /// Whether its driver is the emulator in this process, which no other library knows.
+    pub(crate) is_built_in: bool,
 }
 
 impl DeviceInfo {
     /// The name that [`Device::open`](crate::Device::open) takes, such as `cuda:0`.
     pub fn id(&self) -> String {
-        format!("{}:{}", self.backend.prefix(), self.index)
+        let prefix = if self.is_built_in {
+            "emulator"
+        } else {
+            self.backend.prefix()
+        };
+        format!("{prefix}:{}", self.index)
+    }
+
+    /// Whether one driver knows the handles of both. The emulator can run beside NVIDIA's.
+    pub(crate) fn shares_driver_with(&self, other: &Self) -> bool {
+        (self.backend, self.is_built_in) == (other.backend, other.is_built_in)
+    }
+
+    /// Whether it is kiln's emulator, whose times say nothing of a GPU's.
+    pub fn is_emulated(&self) -> bool {
+        self.is_emulated
     }
 }
 

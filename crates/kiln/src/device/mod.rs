@@ -53,6 +53,9 @@ impl Device {
     }
 
     /// Opens a device by name: `cuda:0`, `opencl:1`, or `cuda` or `opencl` for that backend's best.
+    ///
+    /// With the feature `emulator`, `emulator` runs CUDA on the CPU and reports kernels' bugs as
+    /// errors. No list has it, and `emulator:1` is a second one.
     pub fn open(name: &str) -> Result<Self> {
         Self::from_info(select::by_name(name)?)
     }

@@ -24,15 +24,21 @@ pub(super) fn by_name(name: &str) -> Result<DeviceInfo> {
         Some((prefix, index)) => (prefix, Some(index.trim().parse::<usize>())),
         None => (name, None),
     };
-    let is_named = |backend: &Backend| prefix.trim().eq_ignore_ascii_case(backend.prefix());
+    let is_emulator = prefix.trim().eq_ignore_ascii_case("emulator");
+    let is_named =
+        |backend: &Backend| is_emulator || prefix.trim().eq_ignore_ascii_case(backend.prefix());
     let (Some(backend), Ok(index)) = (Backend::ALL.into_iter().find(is_named), index.transpose())
     else {
         bail!(
             InvalidInput,
-            "`{name}` is not a device; write `cuda`, `opencl`, or one with an index like `cuda:0`"
+            "`{name}` is not a device; write `cuda`, `opencl`, `emulator`, or one with an index like `cuda:0`"
         );
     };
-    let devices = backend.devices()?;
+    let devices = if is_emulator {
+        crate::backend::emulated_devices()?
+    } else {
+        backend.devices()?
+    };
     let known: Vec<_> = devices.iter().map(DeviceInfo::to_string).collect();
     let found = match index {
         Some(index) => devices.into_iter().nth(index),

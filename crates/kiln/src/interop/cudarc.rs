@@ -79,6 +79,12 @@ impl Stream {
             return Ok(twin.stream.clone());
         }
         let (device, raw) = (self.device(), self.raw().cuda()?);
+        if device.info().is_built_in {
+            bail!(
+                Unsupported,
+                "cudarc cannot reach {device}; run the program with `kiln emulate`, and open `cuda`"
+            );
+        }
         let _entered = device.enter()?;
         let context = primary_context(device.info().index).map_err(failed)?;
         if context.cu_ctx().cast() != device.raw().cuda()? {

@@ -88,7 +88,10 @@ impl Allocator {
             reserved: AtomicU64::new(0),
             peak_in_use: AtomicU64::new(0),
             driver_allocations: AtomicU64::new(0),
-            exact: crate::is_switched_on("KILN_EXACT_ALLOC"),
+            exact: match std::env::var_os("KILN_EXACT_ALLOC") {
+                Some(_) => crate::is_switched_on("KILN_EXACT_ALLOC"),
+                None => info.is_emulated(),
+            },
         }
     }
 

@@ -169,7 +169,8 @@ impl Stream {
         let source = &from.span.resource.device;
         // A module is unloaded behind its own device's work only, so its variables take the long way.
         let is_tracked = !matches!(from.span.resource.owner, Owner::Kept(_));
-        if [source.backend(), self.device().backend()] == [Backend::Cuda; 2] && is_tracked {
+        let is_peer = source.info().shares_driver_with(self.device().info());
+        if source.backend() == Backend::Cuda && is_peer && is_tracked {
             source.driver().health()?;
             let copy = Move::linear(
                 Place::device(to.span),

@@ -6,19 +6,32 @@ use std::sync::OnceLock;
 use kiln_sys::Missing;
 use kiln_sys::cuda::{Api, CUdevice, CUdevice_attribute, CUresult};
 
+use super::emulator;
 use crate::error::bail;
 use crate::{Backend, DeviceInfo, DeviceKind, Result};
 
 pub(crate) fn devices() -> Result<Vec<DeviceInfo>> {
     static DEVICES: OnceLock<Result<Vec<DeviceInfo>>> = OnceLock::new();
-    DEVICES.get_or_init(list).clone()
+    DEVICES.get_or_init(|| list(api(false)?, false)).clone()
 }
 
-fn list() -> Result<Vec<DeviceInfo>> {
-    let probe = Probe {
-        api: kiln_sys::cuda::api()?,
-        device: 0,
-    };
+/// The built-in emulator, or the system's driver.
+pub(super) fn api(is_built_in: bool) -> Result<&'static Api> {
+    match is_built_in {
+        true => emulator::api(),
+        false => Ok(kiln_sys::cuda::api()?),
+    }
+}
+
+pub(super) fn is_emulator(api: &Api) -> bool {
+    let mut name = [0u8; 32];
+    // SAFETY: the name has room for the length given, and its last byte stays zero.
+    let _ = unsafe { api.cuDeviceGetName(name.as_mut_ptr().cast(), 31, 0) };
+    CStr::from_bytes_until_nul(&name).is_ok_and(|name| name.to_str() == Ok(emulator::DEVICE_NAME))
+}
+
+pub(super) fn list(api: &'static Api, is_built_in: bool) -> Result<Vec<DeviceInfo>> {
+    let probe = Probe { api, device: 0 };
     // SAFETY: neither call takes anything but a place for its result.
     let count: i32 = unsafe {
         cu!(probe, cuInit(0))?;
@@ -31,7 +44,7 @@ fn list() -> Result<Vec<DeviceInfo>> {
         );
     }
     (0..count as usize)
-        .map(|index| Probe::new(probe.api, index)?.describe(index))
+        .map(|index| Probe::new(probe.api, index)?.describe(index, is_built_in))
         .collect()
 }
 
@@ -72,7 +85,7 @@ impl Probe {
         Ok([at(0)?, at(1)?, at(2)?])
     }
 
-    fn describe(&self, index: usize) -> Result<DeviceInfo> {
+    fn describe(&self, index: usize, is_built_in: bool) -> Result<DeviceInfo> {
         use CUdevice_attribute as A;
         let mut name = [0u8; 256];
         // SAFETY: the name has room for the length given, and its last byte stays zero.
@@ -88,6 +101,7 @@ impl Probe {
         let minor = self.get(A::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32;
         let shared = self.get(A::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
         let opt_in = self.get(A::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let is_emulated = is_emulator(self.api);
         Ok(DeviceInfo {
             backend: Backend::Cuda,
             index,
@@ -95,10 +109,14 @@ impl Probe {
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into(),
-            vendor: "NVIDIA".into(),
+            vendor: if is_emulated { "kiln" } else { "NVIDIA" }.into(),
             platform: "CUDA".into(),
             driver_version: format!("{}.{}", version / 1000, version % 1000 / 10),
-            kind: DeviceKind::Gpu,
+            kind: if is_emulated {
+                DeviceKind::Cpu
+            } else {
+                DeviceKind::Gpu
+            },
             compute_capability: Some((major, minor)),
             compute_units: self.get(A::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             clock_mhz: (self.get(A::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000) as u32,
@@ -112,6 +130,8 @@ impl Probe {
             warp_size: self.get(A::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?.max(1),
             alignment: 256,
             extensions: Vec::new(),
+            is_emulated,
+            is_built_in,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use kiln_sys::cuda::{CUcontext, CUdeviceptr, CUpointer_attribute, CUstream};
 
-use super::{Context, discover};
+use super::{Context, discover, emulator};
 use crate::backend::Handle;
 use crate::error::bail;
 use crate::{DeviceInfo, Result};
@@ -22,8 +22,13 @@ impl Context {
     /// # Safety
     /// The context is valid for as long as the result lives.
     pub unsafe fn adopt(raw: CUcontext) -> Result<(DeviceInfo, Self)> {
-        let devices = discover::devices()?;
-        let probe = discover::Probe::new(kiln_sys::cuda::api()?, 0)?;
+        let is_built_in = emulator::owns(raw);
+        let devices = if is_built_in {
+            emulator::devices()?
+        } else {
+            discover::devices()?
+        };
+        let probe = discover::Probe::new(discover::api(is_built_in)?, 0)?;
         // SAFETY: the caller's promise. The thread's own context is put back.
         let device = unsafe {
             cu!(probe, cuCtxPushCurrent_v2(raw))?;

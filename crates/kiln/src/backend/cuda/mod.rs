@@ -17,6 +17,7 @@ macro_rules! cu_get {
 
 pub(super) mod build;
 mod discover;
+pub(crate) mod emulator;
 mod foreign;
 mod graph;
 mod image;
@@ -81,7 +82,7 @@ impl Drop for Relaxed {
 impl Context {
     fn without_context(info: &DeviceInfo) -> Result<Self> {
         use CUdevice_attribute as A;
-        let probe = discover::Probe::new(kiln_sys::cuda::api()?, info.index)?;
+        let probe = discover::Probe::new(discover::api(info.is_built_in)?, info.index)?;
         Ok(Self {
             api: probe.api,
             device: probe.device,
@@ -225,6 +226,8 @@ fn error(api: &Api, call: &'static str, status: Result<CUresult, Missing>) -> Er
         .name()
         .map_or_else(|| format!("code {}", status.0), String::from);
     let message = match kind {
+        // The emulator's text is a whole report.
+        ErrorKind::Fault if discover::is_emulator(api) => meaning.into(),
         ErrorKind::Fault => format!(
             "work on the device failed: {meaning} ({name}, seen in {call}); the device cannot be \
              used again in this process"

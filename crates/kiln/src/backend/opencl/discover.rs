@@ -134,6 +134,8 @@ impl Probe {
         let version = version.split(' ').nth(1).unwrap_or_default();
         let max_block = get!(CL_DEVICE_MAX_WORK_ITEM_SIZES, [usize; 16]);
         Ok(DeviceInfo {
+            is_emulated: false,
+            is_built_in: false,
             backend: Backend::OpenCl,
             index,
             name: about_device(CL_DEVICE_NAME)?,

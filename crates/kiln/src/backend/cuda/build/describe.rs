@@ -290,8 +290,15 @@ pub(super) fn linked(units: &[&Contents], cubin: Vec<u8>, link_log: &str) -> Con
         }
         linked.templates.extend(unit.templates.iter().cloned());
     }
+    let mut arch = from_code.arch;
+    // The emulator's linker gives PTX, with a NUL at its end.
+    if !linked.image.starts_with(b"\x7fELF") {
+        linked.image.pop_if(|last| *last == 0);
+        linked.format = crate::format::Format::Ptx;
+        arch = units.iter().filter_map(|unit| unit.arch).max();
+    }
     Contents {
-        arch: from_code.arch,
+        arch,
         is_described: true,
         ..linked
     }

@@ -8,7 +8,7 @@ use kiln_sys::cuda::{
 };
 
 use crate::backend::compile::Loaded;
-use crate::backend::cuda::Context;
+use crate::backend::cuda::{Context, emulator};
 use crate::backend::{Driver, Handle};
 use crate::cache::Key;
 use crate::error::bail;
@@ -89,11 +89,13 @@ impl<'a> Loader<'a> {
                 self.device
             );
         }
-        Ok(if options.jit.code_generation().is_some() {
-            arch.ptx()
-        } else {
-            arch
-        })
+        Ok(
+            if self.device.is_emulated() || options.jit.code_generation().is_some() {
+                arch.ptx()
+            } else {
+                arch
+            },
+        )
     }
 
     pub fn compile(
@@ -101,6 +103,7 @@ impl<'a> Loader<'a> {
         units: &[&Unit],
         options: &BuildOptions,
     ) -> Result<(Binary, BuildReport)> {
+        let options = &*emulator::adapt(options, self.device);
         let (jit, arch) = (&options.jit, self.arch(options)?);
         jit.check(self.device)?;
         let mut inputs = super::compile_units(units, arch, options)?;
@@ -124,6 +127,7 @@ impl<'a> Loader<'a> {
             self.context.version,
             &self.device.driver_version,
             Arch::of(self.device),
+            self.device.is_emulated(),
         );
         let key = jit.is_empty().then(|| Key::new("culink").with(&driver));
         super::link(&inputs, key, options, || self.link(&inputs, jit))

@@ -4,17 +4,23 @@ mod calls;
 mod events;
 
 use std::ptr;
+use std::sync::OnceLock;
 
 use kiln_record::{Message, recording};
 use kiln_sys::cuda::CUresult;
 use kiln_sys::{cuda, cupti};
 
+use super::{discover, emulator};
 use crate::backend::profile::or_null;
 
+/// The one driver that is profiled: the emulator, if the program asked for it before the first
+/// recording.
+static DRIVER: OnceLock<&'static cuda::Api> = OnceLock::new();
+
 fn started_driver() -> Option<&'static cuda::Api> {
-    let api = cuda::api().ok()?;
+    let api = (DRIVER.get().copied().or_else(emulator::in_use)).or_else(|| cuda::api().ok())?;
     // SAFETY: starting the driver again does nothing.
-    (unsafe { api.cuInit(0) } == Ok(CUresult::CUDA_SUCCESS)).then_some(api)
+    (unsafe { api.cuInit(0) } == Ok(CUresult::CUDA_SUCCESS)).then(|| *DRIVER.get_or_init(|| api))
 }
 
 /// Adds CUDA to the open recording. Returns whether events do the timing.
@@ -22,7 +28,9 @@ pub fn attach(use_events: bool) -> bool {
     let Some(driver) = started_driver() else {
         return false;
     };
-    let reason = if use_events {
+    let reason = if discover::is_emulator(driver) {
+        "it runs on the emulator, whose times are the CPU's and say nothing of a GPU's".to_owned()
+    } else if use_events {
         "that was asked for".to_owned()
     } else if std::env::var_os("CUDA_INJECTION64_PATH").is_some() {
         "another profiler is attached to this process".to_owned()
@@ -89,7 +97,7 @@ pub fn tell_tools(on: bool) {
 }
 
 fn in_each_open_context(action: impl Fn(&cuda::Api)) {
-    let Ok(api) = cuda::api() else {
+    let Some(api) = DRIVER.get().copied().or_else(|| cuda::api().ok()) else {
         return;
     };
     let succeeded = |status| status == Ok(CUresult::CUDA_SUCCESS);
