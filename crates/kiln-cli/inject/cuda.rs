@@ -64,9 +64,7 @@ fn attach() -> Result<(), String> {
         .into_iter()
         .chain(found.chain(names).map(|path| (path, 0)));
 
-    let mut failure = "CUPTI was not found; install it with `pip install nvidia-cuda-cupti`, \
-                       or set KILN_CUDA_PATH"
-        .to_owned();
+    let mut failure = "CUPTI was not found; `kiln doctor` says which one to install".to_owned();
     // SAFETY: the files are the driver, which is calling, and copies of CUPTI. None is closed.
     unsafe {
         let driver =
@@ -83,7 +81,10 @@ fn attach() -> Result<(), String> {
                     return Ok(());
                 }
                 Err(reason) => {
-                    failure = format!("{} cannot be used: {reason}", path.to_string_lossy())
+                    failure = format!(
+                        "{} cannot be used: {reason}; see `kiln doctor`",
+                        path.to_string_lossy()
+                    )
                 }
             }
         }

@@ -1,12 +1,13 @@
 //! `kiln doctor`
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use kiln::cache::Cache;
 use kiln::prelude::*;
+use kiln::sys::toolkit::{self, Target};
 use kiln::sys::{cuda, cupti, nvjitlink, nvrtc, opencl};
 use serde_json::{Value, json};
 
@@ -26,26 +27,43 @@ struct Finding {
 }
 
 pub fn run(_: Args, global: &Global) -> Outcome {
+    let gpus = Backend::Cuda.devices().unwrap_or_default();
+    let capability = gpus.first().and_then(|gpu| gpu.compute_capability);
+    let target = Target {
+        arch: capability.map(|(major, minor)| major * 10 + minor),
+        ..Target::default()
+    };
+    let compiler = target.nvrtc();
+    let linker = toolkit::nvjitlink_for(compiler.as_deref().ok());
     let mut findings = vec![
         library(
             "cuda-driver",
             "CUDA driver",
             cuda::api().map(|api| api.path()),
         ),
-        library(
+        finding(
             "nvrtc",
             "NVRTC, to compile CUDA",
-            nvrtc::api().map(|api| api.path()),
+            // SAFETY: the file was found under NVRTC's name.
+            suitable(
+                compiler.clone(),
+                target,
+                toolkit::NVRTC_WHEEL,
+                |path| unsafe { nvrtc::Api::open(path) },
+            ),
         ),
         finding(
             "cuda-headers",
             "CUDA headers, such as cuda_fp16.h",
-            headers(),
+            headers(compiler.as_deref().ok(), target),
         ),
-        library(
+        finding(
             "nvjitlink",
             "nvJitLink, to link CUDA",
-            nvjitlink::api().map(|api| api.path()),
+            // SAFETY: the file was found under nvJitLink's name.
+            suitable(linker, target, toolkit::NVJITLINK_WHEEL, |path| unsafe {
+                nvjitlink::Api::open(path)
+            }),
         ),
         library(
             "cupti",
@@ -123,13 +141,28 @@ fn library(id: &str, name: &str, path: Result<&Path, impl Display>) -> Finding {
     finding(id, name, path.map(Path::display))
 }
 
-fn headers() -> anyhow::Result<String> {
-    let folder = nvrtc::include_dirs()
-        .into_iter()
+/// The copy of a library that kiln would use, if it loads and suits the driver and the GPU.
+fn suitable<Api>(
+    path: Result<PathBuf, kiln::sys::Error>,
+    target: Target,
+    wheel: &str,
+    load: impl FnOnce(&Path) -> Result<Api, kiln::sys::Error>,
+) -> anyhow::Result<String> {
+    let path = path?;
+    if let Some(mismatch) = target.mismatch(&path, wheel) {
+        bail!(mismatch);
+    }
+    load(&path)?;
+    Ok(path.display().to_string())
+}
+
+fn headers(compiler: Option<&Path>, target: Target) -> anyhow::Result<String> {
+    let folders = compiler.map_or(Vec::new(), nvrtc::include_dirs_of);
+    let folder = folders
+        .iter()
         .find(|folder| folder.join("cuda_fp16.h").exists());
-    let advice =
-        "not found; `pip install nvidia-cuda-runtime nvidia-cuda-crt`, or set KILN_CUDA_PATH";
-    Ok(folder.context(advice)?.display().to_string())
+    let advice = || format!("not found; {}", target.advice(toolkit::HEADER_WHEELS));
+    Ok(folder.with_context(advice)?.display().to_string())
 }
 
 fn cache() -> anyhow::Result<String> {

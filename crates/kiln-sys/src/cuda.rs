@@ -10,14 +10,14 @@ use std::mem::transmute;
 use std::ptr;
 
 use crate::NotAnOption;
-use crate::library::{Function, Library, Origin, Spec};
+use crate::library::{Function, Library, Origin, Remedy, Spec};
 
 library_module!("generated/cuda.rs");
 
 static SPEC: Spec = Spec {
     title: "the CUDA driver",
     product: "CUDA",
-    remedy: "install NVIDIA's driver, release 520 (CUDA 11.8) or later",
+    remedy: Remedy::Text("install NVIDIA's driver, release 520 (CUDA 11.8) or later"),
     origin: Origin::Driver,
     // `libcuda.so` is missing under WSL, and elsewhere is often the toolkit's stub.
     linux: &["libcuda.so.1"],

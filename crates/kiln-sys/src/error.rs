@@ -4,16 +4,20 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::library::{Function, Spec};
+use crate::library::{Function, Remedy, Spec};
+use crate::toolkit::Target;
 
 /// A library was not found, or could not be loaded.
 #[derive(Clone)]
 pub struct Error(Arc<Search>);
 
+#[derive(Clone)]
 struct Search {
     spec: &'static Spec,
     folders: Vec<PathBuf>,
     refusals: Vec<String>,
+    /// What the advice has to suit.
+    target: Target,
 }
 
 impl Error {
@@ -23,7 +27,13 @@ impl Error {
             spec,
             folders,
             refusals,
+            target: Target::default(),
         }))
+    }
+
+    pub(crate) fn for_target(mut self, target: Target) -> Self {
+        Arc::make_mut(&mut self.0).target = target;
+        self
     }
 
     /// The folders that were searched.
@@ -43,6 +53,7 @@ impl fmt::Display for Error {
             spec,
             folders,
             refusals,
+            target,
         } = &*self.0;
         if self.is_not_found() {
             let names = spec.file_names().join(" or ");
@@ -55,7 +66,10 @@ impl fmt::Display for Error {
         } else {
             write!(f, "{} did not load ({}", spec.title, refusals.join("; "))?;
         }
-        write!(f, "); {}", spec.remedy)
+        match spec.remedy {
+            Remedy::Text(text) => write!(f, "); {text}"),
+            Remedy::Wheel(wheel) => write!(f, "); {}", target.advice(wheel)),
+        }
     }
 }
 

@@ -38,5 +38,7 @@ pub mod nvjitlink;
 pub mod nvrtc;
 pub mod nvtx;
 pub mod opencl;
+#[doc(hidden)]
+pub mod toolkit;
 
 pub use error::{Error, Missing, NotAnOption};

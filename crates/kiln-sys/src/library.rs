@@ -13,8 +13,7 @@ pub(crate) struct Spec {
     pub title: &'static str,
     /// What its version numbers are versions of.
     pub product: &'static str,
-    /// How to get it.
-    pub remedy: &'static str,
+    pub remedy: Remedy,
     pub origin: Origin,
     /// File names, the preferred one first. A final `*` stands for any ending.
     pub linux: &'static [&'static str],
@@ -26,6 +25,13 @@ pub(crate) struct Spec {
     pub prepare: fn(&Library) -> Result<(), String>,
     /// A function's address, or null.
     pub resolve: fn(&Library, &Function) -> *mut c_void,
+}
+
+/// How to get a library.
+pub(crate) enum Remedy {
+    Text(&'static str),
+    /// From PyPI, under this name for CUDA 13. The advice names the version that suits the driver.
+    Wheel(&'static str),
 }
 
 /// Where a library comes from, which decides the order of the search.

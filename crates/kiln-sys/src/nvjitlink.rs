@@ -2,14 +2,16 @@
 
 use std::ffi::c_void;
 
-use crate::library::{Function, Library, Origin, Spec};
+use crate::library::{Function, Library, Origin, Remedy, Spec};
 
 library_module!("generated/nvjitlink.rs");
+
+pub(crate) const WHEEL: &str = "nvidia-nvjitlink";
 
 static SPEC: Spec = Spec {
     title: "nvJitLink",
     product: "CUDA",
-    remedy: "install it with `pip install nvidia-nvjitlink`, or set KILN_CUDA_PATH",
+    remedy: Remedy::Wheel(WHEEL),
     origin: Origin::Toolkit,
     linux: &["libnvJitLink.so.13", "libnvJitLink.so.12"],
     windows: &["nvJitLink_130_0.dll", "nvJitLink_120_0.dll"],

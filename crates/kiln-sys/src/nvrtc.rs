@@ -2,15 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::library::{Library, Origin, Spec};
+use crate::library::{Library, Origin, Remedy, Spec};
 use crate::search;
 
 library_module!("generated/nvrtc.rs");
 
+pub(crate) const WHEEL: &str = "nvidia-cuda-nvrtc";
+
+/// How the name of NVRTC's companion library starts.
+pub(crate) const BUILTINS: &str = if cfg!(windows) {
+    "nvrtc-builtins64_"
+} else {
+    "libnvrtc-builtins.so."
+};
+
 static SPEC: Spec = Spec {
     title: "NVRTC",
     product: "CUDA",
-    remedy: "install it with `pip install nvidia-cuda-nvrtc`, or set KILN_CUDA_PATH",
+    remedy: Remedy::Wheel(WHEEL),
     origin: Origin::Toolkit,
     linux: &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"],
     windows: &[
@@ -30,13 +39,8 @@ fn prepare(library: &Library) -> Result<(), String> {
     if library.symbol("nvrtcVersion").is_null() {
         return Err("is not NVRTC".into());
     }
-    let prefix = if cfg!(windows) {
-        "nvrtc-builtins64_"
-    } else {
-        "libnvrtc-builtins.so."
-    };
     let folder = library.path().parent().unwrap_or(Path::new(""));
-    for builtins in search::entries(folder, prefix) {
+    for builtins in search::entries(folder, BUILTINS) {
         // SAFETY: the file is part of the NVRTC that was just loaded. If it does not load, NVRTC
         // says so in the log of the first compile.
         let _ = unsafe { Library::load(&builtins) };

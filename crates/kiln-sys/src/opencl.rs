@@ -6,15 +6,17 @@
 use std::ffi::{CStr, c_char};
 use std::mem::transmute;
 
-use crate::library::{Library, Origin, Spec};
+use crate::library::{Library, Origin, Remedy, Spec};
 
 library_module!("generated/opencl.rs");
 
 static SPEC: Spec = Spec {
     title: "the OpenCL library",
     product: "OpenCL",
-    remedy: "install your GPU's OpenCL driver, or one for the CPU \
+    remedy: Remedy::Text(
+        "install your GPU's OpenCL driver, or one for the CPU \
              (`apt install pocl-opencl-icd` on Debian and Ubuntu)",
+    ),
     origin: Origin::System,
     linux: &["libOpenCL.so.1", "libOpenCL.so"],
     windows: &["OpenCL.dll"],

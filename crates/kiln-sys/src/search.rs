@@ -1,7 +1,7 @@
 //! Where libraries are looked for.
 //!
-//! The order is `KILN_CUDA_PATH`, the loader's path variable, the active conda or Python
-//! environment, toolkit folders, the system's folders, and other Python installations. A bare file
+//! The order is `KILN_CUDA_PATH`, the loader's path variable, `PYTHONPATH`, the active conda or
+//! Python environment, toolkit folders, the system's folders, and other Python installations. A bare file
 //! name, which the system's loader resolves, comes early for drivers and last for the toolkit's
 //! libraries, so that those can be named without being loaded.
 
@@ -128,8 +128,20 @@ fn usual_folders(spec: &Spec) -> impl Iterator<Item = PathBuf> + use<> {
     groups.into_iter().flat_map(|group| group())
 }
 
+/// Where a program of the toolkit may be. `PATH` comes after what the user named or activated.
+pub(crate) fn toolkit_program_folders() -> impl Iterator<Item = PathBuf> {
+    let beside = |libraries: PathBuf| libraries.with_file_name("bin");
+    let named = chosen_folders().chain(environment()).map(beside);
+    let others = [toolkits as fn() -> _, other_pythons].into_iter();
+    named
+        .chain(path_list("PATH"))
+        .chain(others.flat_map(|group| group()).map(beside))
+}
+
 fn environment() -> Vec<PathBuf> {
-    let mut folders = Vec::new();
+    let mut folders: Vec<_> = path_list("PYTHONPATH")
+        .flat_map(|packages| wheels_in(&packages))
+        .collect();
     for prefix in path_list("VIRTUAL_ENV").chain(path_list("CONDA_PREFIX")) {
         folders.extend(library_folders(&prefix));
         folders.extend(wheel_folders(&prefix));
@@ -195,27 +207,32 @@ fn other_pythons() -> Vec<PathBuf> {
         .collect()
 }
 
-/// NVIDIA's wheels unpack to `nvidia/cu13`, and before CUDA 13 to one folder each under `nvidia`.
+/// The wheels' library folders in the Python installation at `prefix`.
 fn wheel_folders(prefix: &Path) -> Vec<PathBuf> {
     let mut pythons = entries(&prefix.join("lib"), "python3");
     pythons.extend([prefix.join("Lib"), prefix.to_owned()]);
-    let mut folders = Vec::new();
-    for python in pythons {
-        for packages in ["site-packages/nvidia", "dist-packages/nvidia"] {
-            for wheel in [
-                "cu1",
-                "cuda_nvrtc",
-                "cuda_runtime",
-                "cuda_cupti",
-                "nvjitlink",
-            ] {
-                for root in entries(&python.join(packages), wheel) {
-                    folders.extend(library_folders(&root));
-                }
-            }
-        }
+    pythons
+        .iter()
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)))
+        .flat_map(|packages| wheels_in(&packages))
+        .collect()
+}
+
+/// NVIDIA's wheels unpack to `nvidia/cu13`, and before CUDA 13 to one folder each under `nvidia`.
+fn wheels_in(packages: &Path) -> Vec<PathBuf> {
+    const WHEELS: [&str; 5] = [
+        "cu1",
+        "cuda_nvrtc",
+        "cuda_runtime",
+        "cuda_cupti",
+        "nvjitlink",
+    ];
+    let nvidia = packages.join("nvidia");
+    if !nvidia.is_dir() {
+        return Vec::new();
     }
-    folders
+    let roots = WHEELS.iter().flat_map(|wheel| entries(&nvidia, wheel));
+    roots.flat_map(|root| library_folders(&root)).collect()
 }
 
 fn library_folders(root: &Path) -> Vec<PathBuf> {
@@ -223,7 +240,7 @@ fn library_folders(root: &Path) -> Vec<PathBuf> {
 }
 
 /// The folders in a variable, made absolute. An empty entry does not mean the working folder.
-fn path_list(variable: &str) -> std::vec::IntoIter<PathBuf> {
+pub(crate) fn path_list(variable: &str) -> std::vec::IntoIter<PathBuf> {
     let value = env::var_os(variable).unwrap_or_default();
     let paths: Vec<_> = env::split_paths(&value)
         .flat_map(std::path::absolute)

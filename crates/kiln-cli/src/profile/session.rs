@@ -180,7 +180,7 @@ fn inject(
         .env(wire::SOCKET, socket)
         .env(
             wire::CUPTI_FILES,
-            env::join_paths(kiln::sys::cupti::find_all()).unwrap_or_default(),
+            env::join_paths(kiln::sys::toolkit::cupti_copies()).unwrap_or_default(),
         )
         .envs(global.device.iter().map(|device| ("KILN_DEVICE", device)))
         .envs((!config.enables_on_start()).then_some((wire::PAUSED, "1")))

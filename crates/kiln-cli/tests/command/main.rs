@@ -4,10 +4,12 @@ mod bench;
 mod build;
 mod completions;
 mod devices;
+mod drivers;
 mod promises;
 mod run;
 mod support;
 mod tensors;
+mod toolkits;
 mod tune;
 
 fn main() {
@@ -15,6 +17,8 @@ fn main() {
     kiln_testkit::run([
         devices::tests(),
         build::tests(),
+        toolkits::tests(),
+        drivers::tests(),
         run::tests(),
         tensors::tests(),
         completions::tests(),

@@ -35,7 +35,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use crate::cuda::{CUfunc_cache, CUoutput_mode, CUstreamCaptureMode_enum};
-use crate::library::{Function, Library, Origin, Spec};
+use crate::library::{Function, Library, Origin, Remedy, Spec};
 
 pub use versions::{v11, v12, v13};
 
@@ -44,7 +44,9 @@ library_module!("../generated/cudart.rs");
 static SPEC: Spec = Spec {
     title: "the CUDA runtime",
     product: "CUDA",
-    remedy: "install it with `pip install nvidia-cuda-runtime`, or set KILN_CUDA_PATH",
+    remedy: Remedy::Text(
+        "install it with `pip install nvidia-cuda-runtime`, or set KILN_CUDA_PATH",
+    ),
     origin: Origin::Runtime,
     linux: &["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"],
     windows: &["cudart64_13.dll", "cudart64_12.dll", "cudart64_110.dll"],

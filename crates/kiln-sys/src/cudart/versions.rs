@@ -18,7 +18,9 @@ macro_rules! version_module {
             static SPEC: Spec = Spec {
                 title: concat!("the CUDA ", $major, " runtime"),
                 product: "CUDA",
-                remedy: concat!("install it with `pip install ", $wheel, "`, or set KILN_CUDA_PATH"),
+                remedy: $crate::library::Remedy::Text(concat!(
+                    "install it with `pip install ", $wheel, "`, or set KILN_CUDA_PATH"
+                )),
                 origin: Origin::Runtime,
                 linux: &[$linux],
                 windows: &[$windows],

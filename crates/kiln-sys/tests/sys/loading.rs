@@ -79,6 +79,16 @@ pub fn libraries_are_found_in_each_kind_of_installation() {
             "targets/x86_64-linux/include",
         ),
         (
+            "PYTHONPATH",
+            "nvidia/cu13/lib/libnvrtc.so.13",
+            "nvidia/cu13/include",
+        ),
+        (
+            "PYTHONPATH",
+            "nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+            "nvidia/cuda_runtime/include",
+        ),
+        (
             "VIRTUAL_ENV",
             &format!("{new_wheel}/lib/libnvrtc.so.13"),
             &format!("{new_wheel}/include"),

@@ -1,9 +1,10 @@
 //! Kernels' own times, from the profiler.
 
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use kiln::profile::{Kind, Profile, Profiler};
-use kiln::{Backend, Device};
+use kiln::{Backend, Device, Enqueue, Stream};
 use serde::{Deserialize, Serialize};
 
 /// What a time was read from.
@@ -19,6 +20,9 @@ pub enum Clock {
     /// Each kernel's own start and end, from the OpenCL driver.
     #[serde(rename = "OpenCL profiling")]
     OpenCl,
+    /// The host's time until the work has ended, for a driver whose events have wrong times.
+    #[serde(rename = "the host's clock")]
+    Host,
 }
 
 impl Clock {
@@ -32,14 +36,38 @@ impl Clock {
         }
     }
 
+    /// Whether the stream's events tell the time truly. Those of rusticl 22 all have the same time,
+    /// and Apple's count ticks of 42 ns.
+    ///
+    /// The time between two events must be at least a pause between them, and at most the host's
+    /// time around both. However busy the machine is, a true clock stays within those bounds.
+    pub(crate) fn events_are_true(stream: &Stream) -> kiln::Result<bool> {
+        const PAUSE: Duration = Duration::from_millis(1);
+        if stream.device().backend() != Backend::OpenCl {
+            return Ok(true);
+        }
+        let mut word = stream.zeros::<u32>(1)?;
+        // A driver may give an event the time of the work before it.
+        let mut mark = || {
+            stream.fill(&mut word, 1)?;
+            let event = stream.event()?;
+            stream.synchronize().map(|()| event)
+        };
+        let outside = Instant::now();
+        let start = mark()?;
+        std::thread::sleep(PAUSE);
+        let told = mark()?.since(&start)?;
+        Ok((PAUSE / 2..outside.elapsed() * 2).contains(&told))
+    }
+
     /// Does `work`, and also gives what it ran, if this clock can tell.
     pub(crate) fn watch<T>(
         self,
         work: impl FnOnce() -> kiln::Result<T>,
     ) -> kiln::Result<(T, Option<Watched>)> {
         // There is one profiler in a process, and the program may be using it.
-        let profiler =
-            (self != Self::Events).then(|| Profiler::builder().keep_records().start().ok());
+        let profiler = matches!(self, Self::Cupti | Self::OpenCl)
+            .then(|| Profiler::builder().keep_records().start().ok());
         let outcome = work()?;
         let profile = profiler.flatten().map(Profiler::finish).transpose()?;
         let is_exact = |profile: &Profile| self == Self::OpenCl || !profile.is_timed_by_events();

@@ -5,7 +5,8 @@
 //! enqueued, and the device then runs it without a pause. What an empty pair of events measures is
 //! subtracted, and a short kernel is launched several times between one pair. Variants take turns,
 //! so that a drifting clock or a busy neighbour touches all alike. Where the profiler can watch the
-//! same rounds, each kernel's own time replaces what the events say.
+//! same rounds, each kernel's own time replaces what the events say. Where a driver's events have
+//! wrong times, the host's clock times each sample from its first launch to its end.
 
 mod clock;
 pub mod peak;
@@ -113,7 +114,10 @@ impl<'a> Timer<'a> {
             options,
             flush: None,
             overhead: 0.0,
-            clock: Clock::Events,
+            clock: match Clock::events_are_true(stream)? {
+                true => Clock::Events,
+                false => Clock::Host,
+            },
             launches: Vec::new(),
         };
         let empty = timer.round(&[0; 15], &[f64::MAX], &mut |_| Ok(()))?;
@@ -162,10 +166,12 @@ impl<'a> Timer<'a> {
             }
         }
 
-        self.clock = match self.options.events_only {
-            true => Clock::Events,
-            false => Clock::best(self.stream.device()),
-        };
+        if self.clock != Clock::Host {
+            self.clock = match self.options.events_only {
+                true => Clock::Events,
+                false => Clock::best(self.stream.device()),
+            };
+        }
         let mut timings = vec![Timing::new(Vec::new()); variants];
         // Starting the profiler for the first time is slow, and is not part of the allowance.
         let spent = started.elapsed();
@@ -242,7 +248,9 @@ impl<'a> Timer<'a> {
             (watched.kernel_seconds.len(), watched.copies_and_fills)
                 == (self.launches.len(), flushes)
         }) else {
-            self.clock = Clock::Events;
+            if self.clock != Clock::Host {
+                self.clock = Clock::Events;
+            }
             return Ok(by_events);
         };
         let mut samples = vec![Vec::new(); estimates.len()];
@@ -291,6 +299,11 @@ impl<'a> Timer<'a> {
         estimates: &[f64],
         launch: &mut Launcher,
     ) -> kiln::Result<Vec<f64>> {
+        if self.clock == Clock::Host {
+            let sample =
+                |&variant: &usize| self.sample_on_host(variant, estimates[variant], launch);
+            return order.iter().map(sample).collect();
+        }
         let (release, released) = mpsc::channel::<()>();
         self.stream
             .callback(move || _ = released.recv_timeout(MAX_HOLD))?;
@@ -319,9 +332,29 @@ impl<'a> Timer<'a> {
         drop(release);
         self.stream.synchronize()?;
         let sample = |(start, end, batch): &(Event, Event, usize)| {
-            let seconds = end.since(start)?.as_secs_f64();
-            Ok((seconds - self.overhead).max(seconds / 10.0).max(1e-9) / *batch as f64)
+            Ok(self.per_launch(end.since(start)?, *batch))
         };
         spans.iter().map(sample).collect()
+    }
+
+    fn sample_on_host(
+        &mut self,
+        variant: usize,
+        estimate: f64,
+        launch: &mut Launcher,
+    ) -> kiln::Result<f64> {
+        if let Some(flush) = &mut self.flush {
+            self.stream.fill(flush, 0)?;
+        }
+        self.stream.synchronize()?;
+        let (batch, start) = (self.batch(estimate), Instant::now());
+        (0..batch).try_for_each(|_| launch(variant))?;
+        self.stream.synchronize()?;
+        Ok(self.per_launch(start.elapsed(), batch))
+    }
+
+    fn per_launch(&self, sample: Duration, batch: usize) -> f64 {
+        let seconds = sample.as_secs_f64();
+        (seconds - self.overhead).max(seconds / 10.0).max(1e-9) / batch as f64
     }
 }

@@ -1,6 +1,6 @@
 //! What a worker does with its device: checked runs and timings.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kiln::prelude::*;
 
@@ -170,9 +170,15 @@ impl<'a> Session<'a> {
         } else {
             Clock::Events
         };
+        let by_host = is_last && !Clock::events_are_true(self.stream)?;
+        let started = Instant::now();
         let watched = clock.watch(|| self.launch_timed(launch, repeat));
         let (by_events, watched) = watched.map_err(|error| crashed(launch, error))?;
+        let on_host = started.elapsed().as_secs_f64() / repeat as f64;
         launch.check_bands(self.stream)?;
+        if by_host {
+            return Ok(on_host);
+        }
         Ok(watched
             .and_then(|watched| watched.kernel_seconds.first().copied())
             .unwrap_or(by_events))

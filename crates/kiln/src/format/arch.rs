@@ -81,8 +81,14 @@ impl Arch {
         match self.suffix {
             Some('a') => self.number == gpu.number,
             None if self.is_ptx => self.number <= gpu.number,
+            _ if self.is_tegra() && !self.is_ptx => self.number == gpu.number,
             _ => self.number <= gpu.number && self.number / 10 == gpu.number / 10,
         }
+    }
+
+    /// Whether this is the GPU of a Jetson or DRIVE board, whose cubins run on no other.
+    pub(crate) fn is_tegra(self) -> bool {
+        matches!(self.number, 53 | 62 | 72 | 87 | 101 | 110)
     }
 
     /// The share of a multiprocessor's threads that a kernel keeps resident with blocks of this

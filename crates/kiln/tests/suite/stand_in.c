@@ -1,13 +1,15 @@
 /* Stands in for CUDA drivers that are old or broken. It runs no kernels; copies work, on the heap.
  *
  * STAND_IN_VERSION is the version that it reports. STAND_IN_LACKS names a function that it lacks,
- * and STAND_IN_FAILS one that returns a code which no driver has. It prints each request. */
+ * and STAND_IN_FAILS one that returns a code which no driver has. It prints each request.
+ * STAND_IN_ARCH is its GPU, by default 80. With STAND_IN_IS_STRICT, a driver before CUDA 13 refuses
+ * cubins from CUDA 13, as real ones do. */
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SUCCESS, INVALID_VALUE, UNKNOWN_CODE = 12345 };
+enum { SUCCESS, INVALID_VALUE, INVALID_IMAGE = 200, UNKNOWN_CODE = 12345 };
 
 static int version(void) { return atoi(getenv("STAND_IN_VERSION")); }
 
@@ -22,15 +24,23 @@ static int give_one(int *out) { *out = 1; return SUCCESS; }
 static int give_memory_size(size_t *out) { *out = 1 << 30; return SUCCESS; }
 static int give_name(char *out) { strcpy(out, "Stand-in"); return SUCCESS; }
 static int give_handle(void **out) { *out = malloc(1); return SUCCESS; }
+static int start_link(int count, void *options, void *values, void **out) { return give_handle(out); }
 static int allocate(void **out, size_t size) { *out = calloc(1, size); return SUCCESS; }
 static int copy(void *to, const void *from, size_t size) { memmove(to, from, size); return SUCCESS; }
 static int give_version(int *out) { *out = version(); return SUCCESS; }
 
+static int load(void **out, const unsigned char *image) {
+    int is_of_cuda_13 = !memcmp(image, "\177ELF", 4) && image[8] >= 8; /* the ELF header's ABI version */
+    if (getenv("STAND_IN_IS_STRICT") && is_of_cuda_13 && version() < 13000) return INVALID_IMAGE;
+    return give_handle(out);
+}
+
 static int device_attribute(int *out, int attribute) {
+    int arch = getenv("STAND_IN_ARCH") ? atoi(getenv("STAND_IN_ARCH")) : 80;
     switch (attribute) {
     case 10: *out = 32; break;   /* the warp size */
-    case 75: *out = 8; break;    /* compute capability 8.0 */
-    case 76: *out = 0; break;
+    case 75: *out = arch / 10; break;
+    case 76: *out = arch % 10; break;
     default: *out = 1024;
     }
     return SUCCESS;
@@ -50,6 +60,8 @@ static const struct { const char *name; void *function; } special[] = {
     {"cuDeviceGetAttribute", device_attribute},
     {"cuFuncGetAttribute", function_attribute},
     {"cuOccupancyMaxActiveBlocksPerMultiprocessor", give_one},
+    {"cuModuleLoadDataEx", load},
+    {"cuLinkCreate", start_link},
     {"cuMemAlloc", allocate},
     {"cuMemAllocAsync", allocate},
     {"cuMemHostAlloc", allocate},

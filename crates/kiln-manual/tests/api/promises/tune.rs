@@ -104,7 +104,7 @@ fields! {
 variants! {
     ErrorKind: Input, Limit, Compile, Timeout, Runtime, Incorrect;
     Fit: Exact, NearestSize, SameArchitecture;
-    Clock: Events, Cupti, OpenCl;
+    Clock: Events, Cupti, OpenCl, Host;
 }
 
 traits! {

@@ -74,7 +74,7 @@ impl Probe {
         let platforms =
             list(|n, ids, count| unsafe { cl!(self, clGetPlatformIDs(n, ids, count)) })?;
         let (mut found, mut failure) = (Vec::new(), None);
-        for platform in platforms {
+        for &platform in &platforms {
             // SAFETY: as above, and the platform is the loader's own.
             let devices = list(|n, ids, count| unsafe {
                 cl!(
@@ -98,12 +98,28 @@ impl Probe {
         match (found.is_empty(), failure) {
             (false, _) => Ok(found),
             (true, Some(failure)) => Err(failure),
+            (true, None) if platforms.iter().any(|&platform| self.is_pocl(platform)) => bail!(
+                Unavailable,
+                "PoCL lists no device, as it does when it cannot write to its cache; set \
+                 POCL_CACHE_DIR to a folder that it can write to"
+            ),
             (true, None) => bail!(
                 Unavailable,
                 "no OpenCL driver has a device; install your GPU's, or one for the CPU \
                  (`apt install pocl-opencl-icd` on Debian and Ubuntu)"
             ),
         }
+    }
+
+    fn is_pocl(&self, platform: cl_platform_id) -> bool {
+        // SAFETY: `text` gives room for the size that it passes, and the platform is the loader's own.
+        let name = text(|size, to, needed| unsafe {
+            cl!(
+                self,
+                clGetPlatformInfo(platform, CL_PLATFORM_NAME, size, to, needed)
+            )
+        });
+        name.is_ok_and(|name| name == "Portable Computing Language")
     }
 
     fn describe(

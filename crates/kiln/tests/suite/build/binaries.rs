@@ -88,14 +88,22 @@ fn units_link_without_a_device() -> Outcome {
             !lto,
             "only LTO inlines across units"
         );
-        assert!(binary.usage("answer").is_some());
+        // Older linkers do not log it.
+        assert!(binary.usage("answer").is_some() || super::nvrtc_version() < (12, 6));
         let unresolved = caller()
             .link(either(""))
             .compile(arch, &uncached().lto(lto));
         refused(
             unresolved,
             Build,
-            &["caller.cu + test.cu did not link", "triple"],
+            &[
+                "caller.cu + test.cu did not link",
+                if super::nvrtc_version() < (12, 6) {
+                    "stderr"
+                } else {
+                    "triple"
+                },
+            ],
         );
     }
     Ok(())

@@ -61,6 +61,14 @@ fn has_loaded_nvrtc() -> std::io::Result<bool> {
     Ok(std::fs::read_to_string("/proc/self/maps")?.contains("libnvrtc"))
 }
 
+/// The version of the first NVRTC that is found.
+fn nvrtc_version() -> (i32, i32) {
+    let (api, mut version) = (kiln::sys::nvrtc::api().expect("NVRTC"), (0, 0));
+    // SAFETY: both numbers outlive the call.
+    unsafe { api.nvrtcVersion(&mut version.0, &mut version.1) }.expect("its version");
+    version
+}
+
 /// Tests of the compilers must not be answered by the cache.
 fn uncached() -> BuildOptions {
     BuildOptions::new().cache(None)

@@ -12,7 +12,7 @@ use crate::support::refused;
 kiln_testkit::tests! {
     nvrtc:
         each_option_changes_what_nvrtc_makes,
-        the_register_cap_shows_as_spills,
+        the_register_cap_shows_as_spills, the_loss_of_type_checks_is_a_warning,
         an_unknown_gpu_gets_ptx_and_an_old_one_an_error,
         unused_defines_do_not_change_the_hash;
     every_device: defines_and_raw_flags_reach_the_compiler;
@@ -54,6 +54,9 @@ fn each_option_changes_what_nvrtc_makes() -> Outcome {
         ),
     ];
     for (arch, options, sign) in cases {
+        if super::nvrtc_version().0 < 12 && [".target sm_90a", "202002"].contains(&sign) {
+            continue;
+        }
         let binary = source.compile(arch.parse()?, &options)?;
         assert!(
             has(binary.image(), sign) && !has(plain.image(), sign),
@@ -64,10 +67,12 @@ fn each_option_changes_what_nvrtc_makes() -> Outcome {
             "{sign}"
         );
     }
-    assert_eq!(
-        for_sm_90(text, &uncached().lto(true).relocatable(true))?.format(),
-        Format::LtoIr
-    );
+    let for_lto = for_sm_90(text, &uncached().lto(true).relocatable(true));
+    if super::nvrtc_version().0 < 12 {
+        refused(for_lto, Unsupported, &["CUDA 12.0"]);
+    } else {
+        assert_eq!(for_lto?.format(), Format::LtoIr);
+    }
     refused(
         for_sm_90(text, &uncached().flag(Backend::Cuda, "--nonsense")),
         Build,
@@ -77,12 +82,26 @@ fn each_option_changes_what_nvrtc_makes() -> Outcome {
     Ok(())
 }
 
+fn the_loss_of_type_checks_is_a_warning() -> Outcome {
+    let text = "extern \"C\" __global__ void k(float* y) {}";
+    let binary = for_sm_90(text, &uncached().flag(Backend::Cuda, "-std=c++03"))?;
+    assert!(!binary.signature("k")?.is_typed());
+    let warning = &binary.diagnostics().last().ok_or("no warning")?.message;
+    assert!(
+        warning.contains("`k`") && warning.contains("only their sizes"),
+        "{warning}"
+    );
+    Ok(())
+}
+
 fn the_register_cap_shows_as_spills() -> Outcome {
     let usage = |options| for_sm_90(HUNGRY, &options).map(|binary| binary.usage("hungry"));
     let free = usage(uncached())?.ok_or("no usage")?;
     let capped = usage(uncached().max_registers(32))?.ok_or("no usage")?;
+    assert!(free.registers > 64 && free.shared_bytes == 1024, "{free:?}");
+    // The ptxas of CUDA 12.1 runs out of all 255 registers.
     assert!(
-        free.registers > 64 && free.spill_store_bytes == 0 && free.shared_bytes == 1024,
+        free.spill_store_bytes == 0 || super::nvrtc_version() == (12, 1),
         "{free:?}"
     );
     assert!(

@@ -72,10 +72,10 @@ fn cuda_types_are_resolved_and_sized() -> Outcome {
         #define T oops
         typedef const float real; struct Opaque; enum class Mode : short { a }; enum Plain { b = -1 };
         template <class A, int N> struct alignas(16) Pack { A items[N]; };
-        typedef cudaSurfaceObject_t surface;
+        typedef cudaSurfaceObject_t canvas;
         extern \"C\" __global__ void k(real a, real* __restrict__ b, Pack<char, 20> c, volatile Pack<int, 5>* d,
             const Opaque* e, void* f, Mode g, const Plain* h, float3 i, const __nv_bfloat162* j, bool k, size_t l,
-            const float (*m)[4], char n[], float* const* o, cudaTextureObject_t p, const surface q,
+            const float (*m)[4], char n[], float* const* o, cudaTextureObject_t p, const canvas q,
             cudaTextureObject_t* r, unsigned char) {}";
     let binary = for_sm_90(text, &uncached())?;
     let expected = [
@@ -225,12 +225,19 @@ fn overloads_and_templates_are_named_as_in_cpp() -> Outcome {
 }
 
 fn ptx_and_cubins_give_sizes_and_mangled_types() -> Outcome {
-    let text = "struct Big { double a[3]; }; struct Huge { char a[5000]; };
+    let text = "struct Big { double a[3]; }; struct Huge { char a[HUGE_SIZE]; };
         extern \"C\" __global__ void plain(char a, Big b, float* c) {}
         extern \"C\" __global__ void huge(Huge a, short b) {}
         __global__ void mangled(const float* x, int n) {}";
+    // Before CUDA 12.1 a kernel's parameters are limited to 4 KiB.
+    let huge = if super::nvrtc_version() < (12, 1) {
+        4000
+    } else {
+        5000
+    };
+    let options = uncached().define("HUGE_SIZE", huge);
     for arch in ["compute_80", "sm_80", "sm_90", "sm_100"] {
-        let compiled = Source::cuda("test.cu", text).compile(arch.parse()?, &uncached())?;
+        let compiled = Source::cuda("test.cu", text).compile(arch.parse()?, &options)?;
         let binary = Binary::new("foreign", compiled.image())?;
         let sizes = |name| {
             binary
@@ -243,7 +250,7 @@ fn ptx_and_cubins_give_sizes_and_mangled_types() -> Outcome {
         );
         assert_eq!(
             (sizes("plain")?, sizes("huge")?),
-            (vec![1, 24, 8], vec![5000, 2]),
+            (vec![1, 24, 8], vec![huge, 2]),
             "{arch}"
         );
         assert!(!binary.signature("plain")?.is_typed());
@@ -251,8 +258,10 @@ fn ptx_and_cubins_give_sizes_and_mangled_types() -> Outcome {
             kinds(&binary, "mangled")?,
             [("const", Scalar(F32), 8), ("value", Scalar(I32), 4)]
         );
-        if arch.starts_with("sm") {
-            let cut = &compiled.image()[..compiled.image().len() - 1];
+        if compiled.format() == kiln::build::Format::Cubin {
+            // Older releases count a NUL after the cubin's end.
+            let beyond = usize::from(super::nvrtc_version() < (12, 5));
+            let cut = &compiled.image()[..compiled.image().len() - beyond - 1];
             refused(
                 Binary::new("cut", cut),
                 kiln::ErrorKind::InvalidInput,

@@ -237,7 +237,7 @@ fn the_working_folder_is_not_searched() -> Outcome {
     })
 }
 
-fn check_diagnostics(extension: &str, compile: Compile) -> Outcome {
+fn check_diagnostics(extension: &str, compile: Compile, has_columns: bool) -> Outcome {
     let folder = Folder::new();
     let broken = "\t/* é */ enum { size = missing };";
     let header = folder.write(
@@ -263,22 +263,30 @@ fn check_diagnostics(extension: &str, compile: Compile) -> Outcome {
         .ok_or("no error")?;
     assert_eq!(
         (place(found), found.column),
-        ((Severity::Error, header, Some(3)), Some(24)),
+        (
+            (Severity::Error, header, Some(3)),
+            has_columns.then_some(24)
+        ),
         "{error}"
     );
     assert_eq!(found.source_line.as_deref(), Some(broken));
     assert!(
-        error.to_string().contains("h.h:3:24: error: ") && found.message.contains("missing"),
+        error.to_string().contains(if has_columns {
+            "h.h:3:24: error: "
+        } else {
+            "h.h:3: error: "
+        }) && found.message.contains("missing"),
         "{error}"
     );
     Ok(())
 }
 
 fn diagnostics_name_the_users_own_files(device: &Device) -> Outcome {
-    check_diagnostics("cl", &with(device))
+    check_diagnostics("cl", &with(device), true)
 }
 
 fn nvrtc_diagnostics_name_the_users_own_files() -> Outcome {
+    let has_columns = super::nvrtc_version().0 >= 12;
     let error = for_sm_90("__global__ void k() {\n", &uncached()).expect_err("a brace is missing");
     assert_eq!(
         error.to_string(),
@@ -292,7 +300,12 @@ fn nvrtc_diagnostics_name_the_users_own_files() -> Outcome {
     refused(
         for_sm_90("__device__ int\u{a0}x;", &uncached()),
         Build,
-        &["test.cu:1:15", "U+00A0"],
+        // NVRTC 11 tells no columns.
+        if has_columns {
+            &["test.cu:1:15", "U+00A0"]
+        } else {
+            &["test.cu:1"]
+        },
     );
     // With these, NVRTC takes the kernel for a host function.
     let pasted = "// a\u{a0}comment\nextern\u{a0} \"C\"\u{a0} __global__\u{a0} void\u{a0} k(float\u{a0} a) {}";
@@ -302,7 +315,7 @@ fn nvrtc_diagnostics_name_the_users_own_files() -> Outcome {
     };
     assert_eq!((warning.line, warning.column), (Some(2), Some(7)));
     assert!(warning.message.contains("U+00A0"), "{warning:?}");
-    check_diagnostics("cu", &with_nvrtc)
+    check_diagnostics("cu", &with_nvrtc, has_columns)
 }
 
 fn check_bad_includes(extension: &str, compile: Compile) -> Outcome {

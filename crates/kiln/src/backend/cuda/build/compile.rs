@@ -5,24 +5,20 @@
 //! turns out to have kernels that it missed, a second compile probes those.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
 use kiln_source::declarations::{self, Declarations};
 use kiln_source::includes::{self, Tree};
 use kiln_source::render::{self, Copies};
-use kiln_source::{Text, lex, macros};
+use kiln_source::{Text, macros};
 
-use super::describe::{self, Learnt};
 use super::nvrtc::{Compiled, Nvrtc};
 use super::toolkit::Toolkit;
-use super::{cxx, standard, writes};
+use super::{cxx, probes, standard};
 use crate::Result;
 use crate::cache::{Cache, Dependencies, Key};
 use crate::error::bail;
-use crate::format::symbols::KernelSymbol;
 use crate::format::{
-    Arch, BuildReport, CompilerOptions, Contents, Diagnostic, Format, Severity, invalid_input, log,
-    names, ptx,
+    Arch, BuildReport, CompilerOptions, Contents, Diagnostic, Format, Severity, log, names,
 };
 
 /// The file that NVRTC names for errors in name expressions.
@@ -31,14 +27,11 @@ const NAME_EXPRESSIONS: &str = "__nv_name_map";
 pub(super) fn unit(
     text: &Text,
     arch: Arch,
+    toolkit: &'static Toolkit,
     options: &CompilerOptions,
     cache: Option<&Cache>,
 ) -> Result<Contents> {
-    text.check().map_err(invalid_input)?;
-    let arch = options
-        .raw_arch
-        .map_or(arch, |raw| if arch.is_ptx { raw.ptx() } else { raw });
-    let (toolkit, text) = (Toolkit::get()?, options.with_pre_includes(text));
+    let text = options.with_pre_includes(text);
     let key = toolkit
         .key(Key::new("nvrtc"), &text.content)
         .with(&arch)
@@ -50,8 +43,8 @@ pub(super) fn unit(
     if let Some(contents) = cache.and_then(|cache| Contents::fetch(cache, &key)) {
         return Ok(contents);
     }
-    let nvrtc = Nvrtc::load()?;
-    let known = known_arch(&nvrtc, arch)?;
+    let nvrtc = Nvrtc::load(&toolkit.library)?;
+    let known = known_arch(&nvrtc, arch, toolkit)?;
     let is_as_keyed = nvrtc.api.path() == toolkit.library;
     let mut contents = Compilation {
         nvrtc,
@@ -73,7 +66,7 @@ pub(super) fn unit(
     Ok(contents)
 }
 
-fn known_arch(nvrtc: &Nvrtc, arch: Arch) -> Result<Arch> {
+fn known_arch(nvrtc: &Nvrtc, arch: Arch, toolkit: &Toolkit) -> Result<Arch> {
     let known = nvrtc.archs()?;
     match known.iter().rfind(|&&number| number <= arch.number) {
         Some(&number) if number == arch.number => Ok(arch),
@@ -86,8 +79,8 @@ fn known_arch(nvrtc: &Nvrtc, arch: Arch) -> Result<Arch> {
             let ((major, minor), oldest) = (nvrtc.version, known.first().unwrap_or(&0));
             bail!(
                 Unsupported,
-                "NVRTC {major}.{minor} compiles for sm_{oldest} and newer, not {arch}; install an older \
-                 one, as with `pip install nvidia-cuda-nvrtc-cu12`, and name it in KILN_CUDA_PATH"
+                "NVRTC {major}.{minor} compiles for sm_{oldest} and newer, not {arch}; an older one is needed: {}",
+                toolkit.target.advice(kiln_sys::toolkit::NVRTC_WHEEL)
             )
         }
     }
@@ -183,6 +176,11 @@ impl Compilation<'_> {
                 self.without_host_code,
                 "--device-as-default-execution-space",
             ),
+            // Before CUDA 12 the default is C++03.
+            (
+                self.nvrtc.version.0 < 12 && options.standards.is_empty(),
+                "--std=c++17",
+            ),
             // NVRTC's own cache would start the driver, and loses the figures that ptxas logs.
             (self.nvrtc.version >= (12, 9), "--no-cache"),
         ];
@@ -235,25 +233,8 @@ impl Compilation<'_> {
 
     /// The compiler's macros that decide which kernels a source has.
     fn predefined(&self) -> String {
-        let ((major, minor), arch) = (self.nvrtc.version, self.arch.number * 10);
-        let version = major * 1000 + minor * 10;
-        let standard = self
-            .options
-            .standards
-            .first()
-            .map_or("c++17".to_owned(), ToString::to_string);
-        let year = &standard[3..];
-        let specific = match self.arch.suffix {
-            Some('a') => format!("#define __CUDA_ARCH_FEAT_SM{}_ALL 1\n", self.arch.number),
-            _ => String::new(),
-        };
-        format!(
-            "#define __CUDACC__ 1\n#define __CUDACC_RTC__ 1\n#define __NVCC__ 1\n\
-             #define __cplusplus 20{year}03L\n#define __CUDA_ARCH__ {arch}\n{specific}\
-             #define __CUDACC_VER_MAJOR__ {major}\n#define __CUDACC_VER_MINOR__ {minor}\n\
-             #define CUDART_VERSION {version}\n#define CUDA_VERSION {version}\n{}",
-            self.options.define_lines()
-        )
+        "#define __CUDACC_RTC__ 1\n".to_owned()
+            + &probes::predefined(self.nvrtc.version, self.arch, self.options)
     }
 
     fn attempt(&self, tree: &Tree) -> Result<(Attempt, Vec<Diagnostic>)> {
@@ -265,11 +246,7 @@ impl Compilation<'_> {
 
         let (name, flags) = (&tree.files[0].text.name, self.flags(tree));
         let instances = || self.options.instances.iter().map(String::as_str);
-        let kernels = describe::unique_kernels(&declarations).chain(instances());
-        let kernels = kernels.flat_map(|name| [address_of(name), cxx::probe_kernel(&global(name))]);
-        let variables = declarations.variables.iter().map(|variable| &variable.name);
-        let variables = variables.flat_map(|name| [address_of(name), probe_variable(name)]);
-        let expressions: Vec<_> = kernels.chain(variables).collect();
+        let expressions = probes::questions(&declarations, &self.options.instances);
         let mut compiled = self.nvrtc.compile(name, &copies, &flags, &expressions)?;
 
         let is_ours = |diagnostic: &Diagnostic| {
@@ -292,7 +269,7 @@ impl Compilation<'_> {
                 name,
                 &bare,
                 &flags,
-                &Vec::from_iter(instances().map(address_of)),
+                &Vec::from_iter(instances().map(probes::address_of)),
             )?;
             diagnostics = log::parse(&compiled.log);
         } else {
@@ -347,8 +324,8 @@ impl Compilation<'_> {
                 *diagnostic = Diagnostic::new(diagnostic.severity, message);
             }
             if diagnostic.message.contains("`cuda_") && self.toolkit.include_dirs().is_empty() {
-                diagnostic.message += "; CUDA's own headers come with `pip install nvidia-cuda-runtime \
-                                       nvidia-cuda-crt nvidia-cuda-cccl`";
+                let advice = self.toolkit.target.advice(kiln_sys::toolkit::HEADER_WHEELS);
+                diagnostic.message += &format!("; it is one of CUDA's own: {advice}");
             }
         }
         diagnostics.retain(|diagnostic| {
@@ -380,99 +357,31 @@ impl Compilation<'_> {
     }
 
     fn describe(&self, contents: Contents, attempt: &Attempt) -> Result<Contents> {
-        let Attempt {
-            compiled,
-            declarations,
-            ..
-        } = attempt;
-        let probed = |compiled: &Compiled, probe: &str| cxx::read_probe(&compiled.lowered(probe)?);
-        let mut learnt = Learnt {
-            usage: log::usage(&compiled.log),
-            ..Learnt::default()
-        };
-        let instances = self.options.instances.iter().map(String::as_str);
-        let mut addresses = Vec::new();
-        for name in describe::unique_kernels(declarations).chain(instances) {
-            if let Some(symbol) = compiled.lowered(&address_of(name)) {
-                addresses.push(address_of(name));
-                learnt.params.extend(
-                    probed(compiled, &cxx::probe_kernel(&global(name)))
-                        .map(|p| (symbol.clone(), p)),
-                );
-                learnt.names.entry(symbol).or_default().push(name);
-            }
-        }
-        for variable in &declarations.variables {
-            let symbol = compiled.lowered(&address_of(&variable.name));
-            addresses.extend(symbol.is_some().then(|| address_of(&variable.name)));
-            let pointer = probed(compiled, &probe_variable(&variable.name))
-                .and_then(|mut params| params.pop());
-            learnt.variables.extend(
-                symbol
-                    .zip(pointer)
-                    .map(|(symbol, pointer)| (symbol, (variable, pointer))),
-            );
-        }
-
+        let (declarations, instances) = (&attempt.declarations, &*self.options.instances);
+        let questions = probes::questions(declarations, instances);
+        let (name, answers) = (contents.name.clone(), attempt.compiled.answers(&questions));
         let ptx = match contents.format {
             Format::LtoIr => self
-                .again(&contents.name, attempt, &addresses)?
+                .again(&name, attempt, &Vec::from_iter(answers.keys().cloned()))?
                 .image(Format::Ptx)?,
-            _ => compiled.image(Format::Ptx)?,
+            _ => attempt.compiled.image(Format::Ptx)?,
         };
         let ptx = String::from_utf8_lossy(&ptx);
-        let symbols = ptx::read(&ptx);
-        let variables = symbols.variables.iter().map(|variable| &*variable.symbol);
-        learnt.read_only = writes::read_only(&ptx, variables.collect());
-        let missed = symbols
-            .kernels
-            .iter()
-            .filter(|entry| !learnt.params.contains_key(&entry.symbol));
-        let probes: HashMap<_, _> = missed
-            .filter_map(|entry| Some((late_probe(entry)?, &entry.symbol)))
-            .collect();
-        if !probes.is_empty() {
-            let second = self.again(
-                &contents.name,
-                attempt,
-                &Vec::from_iter(probes.keys().cloned()),
-            )?;
-            let answers = probes
-                .iter()
-                .filter_map(|(probe, &symbol)| Some((symbol.clone(), probed(&second, probe)?)));
-            learnt.params.extend(answers);
-        }
-        Ok(describe::with(contents, &symbols, declarations, &learnt))
+        probes::describe(
+            contents,
+            &ptx,
+            (declarations, instances),
+            &answers,
+            |more| Ok(self.again(&name, attempt, more)?.answers(more)),
+        )
     }
 }
 
-fn global(name: &str) -> String {
-    format!("::{name}")
-}
-
-fn address_of(name: &str) -> String {
-    format!("&::{name}")
-}
-
-fn probe_variable(name: &str) -> String {
-    cxx::probe_types(&format!("decltype(&::{name})"))
-}
-
-/// The probe for a kernel that the scan missed. There is none if its symbol gives every type.
-fn late_probe(entry: &KernelSymbol) -> Option<String> {
-    let Some(function) = cxx::Function::of(&entry.symbol) else {
-        return lex::is_identifier(&entry.symbol)
-            .then(|| cxx::probe_kernel(&global(&entry.symbol)));
-    };
-    let is_known = function
-        .refine(&entry.params)
-        .is_some_and(|params| params.iter().all(describe::is_known));
-    // The comment keeps apart the probes of kernels with the same parameters.
-    (!is_known).then(|| cxx::probe_types(&format!("{} /* {} */", function.params, entry.symbol)))
-}
-
 /// Removes the unwanted diagnostics, and the notes that follow each.
-fn drop_with_notes(diagnostics: &mut Vec<Diagnostic>, unwanted: impl Fn(&Diagnostic) -> bool) {
+pub(super) fn drop_with_notes(
+    diagnostics: &mut Vec<Diagnostic>,
+    unwanted: impl Fn(&Diagnostic) -> bool,
+) {
     let mut dropping = false;
     diagnostics.retain(|diagnostic| {
         dropping = unwanted(diagnostic) || (dropping && diagnostic.severity == Severity::Note);

@@ -1,27 +1,18 @@
 //! Links with nvJitLink, which needs no GPU and can optimise across units.
 
 use std::ffi::c_char;
-use std::path::PathBuf;
+use std::path::Path;
 use std::ptr;
 
 use kiln_sys::Missing;
-use kiln_sys::nvjitlink::{
-    self, Api, nvJitLinkHandle, nvJitLinkInputType as Input, nvJitLinkResult,
-};
+use kiln_sys::nvjitlink::{Api, nvJitLinkHandle, nvJitLinkInputType as Input, nvJitLinkResult};
 
 use super::nvrtc::c_strings;
 use crate::format::{Arch, Binary, BuildReport, CompilerOptions, Format, c_string, log};
-use crate::{Error, ErrorKind, Result, cache};
-
-/// The library and its stamp, without loading it.
-pub(super) fn identity() -> Result<(PathBuf, Option<String>)> {
-    let path = nvjitlink::find().or_else(|_| nvjitlink::api().map(|api| api.path().to_owned()))?;
-    let stamp = path.metadata().ok().map(|metadata| cache::stamp(&metadata));
-    Ok((path, stamp))
-}
+use crate::{Error, ErrorKind, Result};
 
 pub(super) fn flags(arch: Arch, options: &CompilerOptions, is_lto: bool) -> Vec<String> {
-    let mut flags = vec![format!("-arch={}", arch.cubin()), "-verbose".to_owned()];
+    let mut flags = vec![format!("-arch={}", arch.cubin())];
     let switches = [
         (is_lto, "-lto"),
         (options.debug, "-g"),
@@ -44,8 +35,8 @@ pub(super) fn flags(arch: Arch, options: &CompilerOptions, is_lto: bool) -> Vec<
     flags
 }
 
-struct Linker {
-    api: &'static Api,
+struct Linker<'a> {
+    api: &'a Api,
     handle: nvJitLinkHandle,
 }
 
@@ -61,24 +52,36 @@ fn check(status: Result<nvJitLinkResult, Missing>) -> Result<()> {
     }
 }
 
-pub(super) fn link(units: &[Binary], flags: &[String]) -> Result<(Vec<u8>, BuildReport)> {
-    // With a driver present it has a cache of its own, which keeps no log.
-    let (_flags, mut flags) = c_strings(flags.iter().map(String::as_str).chain(["-no-cache"]))?;
-    let (api, count) = (nvjitlink::api()?, flags.len() as u32);
-    let mut create = |count| {
-        let mut linker = Linker {
-            api,
-            handle: ptr::null_mut(),
-        };
-        // SAFETY: there are at least this many flags, and they outlive the linker.
-        let status = unsafe { api.nvJitLinkCreate(&mut linker.handle, count, flags.as_mut_ptr()) };
-        (linker, status)
+pub(super) fn link(
+    library: &Path,
+    units: &[Binary],
+    flags: &[String],
+) -> Result<(Vec<u8>, BuildReport)> {
+    // SAFETY: the file was found under nvJitLink's name. Opening it again only counts a reference.
+    let api = &unsafe { Api::open(library)? };
+    // Releases before 12.3 lack the function.
+    let mut version = (12, 0);
+    // SAFETY: both numbers outlive the call.
+    let _ = unsafe { api.nvJitLinkVersion(&mut version.0, &mut version.1) };
+    let own_flags = [
+        // With a driver present it has a cache of its own, which keeps no log.
+        (version >= (12, 5)).then_some("-no-cache"),
+        // This logs the kernels' registers. Older releases print them on stderr.
+        (version >= (12, 6)).then_some("-verbose"),
+    ];
+    let flags = flags.iter().map(String::as_str);
+    let (_flags, mut flags) = c_strings(flags.chain(own_flags.into_iter().flatten()))?;
+    let mut linker = Linker {
+        api,
+        handle: ptr::null_mut(),
     };
-    let (linker, created) = match create(count) {
-        // Early releases lack that flag.
-        (_, Ok(nvJitLinkResult::NVJITLINK_ERROR_UNRECOGNIZED_OPTION)) => create(count - 1),
-        created => created,
-    };
+    // SAFETY: the count is the list's, and the flags outlive the linker.
+    let created =
+        unsafe { api.nvJitLinkCreate(&mut linker.handle, flags.len() as u32, flags.as_mut_ptr()) };
+    if version < (12, 5) && check(created).is_err() {
+        // These set the handle though they refuse a flag, and crash when it is destroyed.
+        linker.handle = ptr::null_mut();
+    }
     let cubin = check(created).and_then(|()| linker.run(units));
     let text = |size_of, text_of: Getter<c_char>| {
         log::readable(&linker.read(size_of, text_of).unwrap_or_default())
@@ -98,7 +101,10 @@ pub(super) fn link(units: &[Binary], flags: &[String]) -> Result<(Vec<u8>, Build
         cubin => {
             let cause = cubin
                 .err()
-                .map(|error| error.to_string())
+                .map(|error| match version {
+                    (..=12, ..=5) => format!("{error}; before 12.6 it prints the reason on stderr"),
+                    _ => error.to_string(),
+                })
                 .unwrap_or_default();
             Err(report.into_error(
                 &format!("{} did not link", super::joined_names(units)),
@@ -108,7 +114,7 @@ pub(super) fn link(units: &[Binary], flags: &[String]) -> Result<(Vec<u8>, Build
     }
 }
 
-impl Linker {
+impl Linker<'_> {
     fn run(&self, units: &[Binary]) -> Result<Vec<u8>> {
         let images: Vec<_> = units.iter().map(super::terminated).collect();
         for (unit, image) in units.iter().zip(&images) {
@@ -154,7 +160,7 @@ impl Linker {
     }
 }
 
-impl Drop for Linker {
+impl Drop for Linker<'_> {
     fn drop(&mut self) {
         if !self.handle.is_null() {
             // SAFETY: the handle is ours, and is not used again.

@@ -6,7 +6,9 @@ use std::ptr;
 use kiln_sys::cuda::{
     CUjit_option as Jit, CUjitInputType as Input, CUlinkState, CUmodule, CUresult,
 };
+use kiln_sys::toolkit;
 
+use super::{Destination, jit_link};
 use crate::backend::compile::Loaded;
 use crate::backend::cuda::{Context, emulator};
 use crate::backend::{Driver, Handle};
@@ -53,9 +55,24 @@ impl<'a> Loader<'a> {
     }
 
     pub fn build(&self, units: &[&Unit], options: &BuildOptions) -> Result<Loaded> {
+        let [Unit::Built(binaries)] = units else {
+            return self.build_once(units, options);
+        };
+        // A driver may refuse a bundle's best entry, such as a cubin from a newer major version.
+        let mut refusal = None;
+        for binary in super::usable(binaries, self.destination(options)?.arch)? {
+            match self.build_once(&[&Unit::Built(vec![binary.clone()])], options) {
+                Err(error) if error.kind() == ErrorKind::Build => _ = refusal.get_or_insert(error),
+                other => return other,
+            }
+        }
+        Err(refusal.expect("one entry at least is usable"))
+    }
+
+    fn build_once(&self, units: &[&Unit], options: &BuildOptions) -> Result<Loaded> {
         let (mut binary, linked) = self.compile(units, options)?;
         if binary.format() == Format::LtoIr {
-            binary = super::link_with_nvjitlink(&[binary], self.arch(options)?, options)?;
+            binary = super::link_with_nvjitlink(&[binary], self.destination(options)?, options)?;
         }
         // If the driver linked the code, the JIT options were applied then.
         let mut jit = if linked.jit.is_some() {
@@ -73,7 +90,7 @@ impl<'a> Loader<'a> {
         Ok(module)
     }
 
-    fn arch(&self, options: &BuildOptions) -> Result<Arch> {
+    fn destination(&self, options: &BuildOptions) -> Result<Destination> {
         let Some(gpu) = Arch::of(self.device) else {
             bail!(
                 Driver,
@@ -89,13 +106,17 @@ impl<'a> Loader<'a> {
                 self.device
             );
         }
-        Ok(
-            if self.device.is_emulated() || options.jit.code_generation().is_some() {
-                arch.ptx()
+        let is_emulated = self.device.is_emulated();
+        let needs_ptx = is_emulated || options.jit.code_generation().is_some();
+        Ok(Destination {
+            arch: if needs_ptx { arch.ptx() } else { arch },
+            // The emulator reads the PTX of any release.
+            driver: Some(if is_emulated {
+                (u32::MAX, 0)
             } else {
-                arch
-            },
-        )
+                toolkit::release(self.context.version)
+            }),
+        })
     }
 
     pub fn compile(
@@ -104,9 +125,9 @@ impl<'a> Loader<'a> {
         options: &BuildOptions,
     ) -> Result<(Binary, BuildReport)> {
         let options = &*emulator::adapt(options, self.device);
-        let (jit, arch) = (&options.jit, self.arch(options)?);
+        let (jit, to) = (&options.jit, self.destination(options)?);
         jit.check(self.device)?;
-        let mut inputs = super::compile_units(units, arch, options)?;
+        let mut inputs = super::compile_units(units, to, options)?;
         if !super::is_linked(units, &options.compiler) {
             return Ok((inputs.remove(0), BuildReport::default()));
         }
@@ -118,7 +139,7 @@ impl<'a> Loader<'a> {
                 );
             }
             return Ok((
-                super::link_with_nvjitlink(&inputs, arch, options)?,
+                super::link_with_nvjitlink(&inputs, to, options)?,
                 BuildReport::default(),
             ));
         }
@@ -130,7 +151,48 @@ impl<'a> Loader<'a> {
             self.device.is_emulated(),
         );
         let key = jit.is_empty().then(|| Key::new("culink").with(&driver));
-        super::link(&inputs, key, options, || self.link(&inputs, jit))
+        super::link(&inputs, key, options, || match self.link(&inputs, jit) {
+            Err(refusal)
+                if refusal.kind() == ErrorKind::Build
+                    && jit.is_empty()
+                    && !self.device.is_emulated() =>
+            {
+                self.link_newer_code(&inputs, to, options, refusal)
+            }
+            linked => linked,
+        })
+    }
+
+    /// The driver's linker can refuse code from a newer compiler, which nvJitLink takes. If that fails
+    /// too, the driver's `refusal` stands.
+    fn link_newer_code(
+        &self,
+        inputs: &[Binary],
+        to: Destination,
+        options: &BuildOptions,
+        refusal: Error,
+    ) -> Result<(Vec<u8>, BuildReport)> {
+        let flags = jit_link::flags(to.arch, &options.compiler, false);
+        let compiler = to.toolkit().ok();
+        let compiler = compiler.and_then(|chosen| toolkit::nvrtc_release(&chosen.library));
+        match super::nvjitlink(to) {
+            Ok(library) => jit_link::link(&library, inputs, &flags).map_err(|_| refusal),
+            Err(_) if compiler > to.driver => {
+                let advice = to.target().advice(toolkit::NVJITLINK_WHEEL);
+                let message = format!(
+                    "NVRTC is newer than the driver, whose linker may refuse its code. nvJitLink takes it; {advice}"
+                );
+                let mut report = refusal.report().cloned().unwrap_or_default();
+                report
+                    .diagnostics
+                    .push(Diagnostic::new(Severity::Error, message));
+                let what_failed = format!("{} did not link", super::joined_names(inputs));
+                Err(report
+                    .into_error(&what_failed, &refusal)
+                    .in_call(refusal.call().unwrap_or("cuLinkComplete"), refusal.code()))
+            }
+            Err(_) => Err(refusal),
+        }
     }
 
     fn link(&self, inputs: &[Binary], jit: &JitOptions) -> Result<(Vec<u8>, BuildReport)> {
@@ -283,20 +345,19 @@ impl<'a> Loader<'a> {
         if cause.is_fatal() || cause.kind() == ErrorKind::OutOfMemory {
             return cause;
         }
-        let (major, minor) = (
-            self.context.version / 1000,
-            self.context.version % 1000 / 10,
-        );
+        let (major, minor) = toolkit::release(self.context.version);
         let hint = match cause.code().map(|code| CUresult(code as _)) {
             _ if jit.get(Jit::CU_JIT_NEW_SM3X_OPT).is_some_and(|on| on != 0) => Some(
                 "CU_JIT_NEW_SM3X_OPT is obsolete, and drivers refuse it for current GPUs"
                     .to_owned(),
             ),
             Some(
-                CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION | CUresult::CUDA_ERROR_INVALID_IMAGE,
-            ) => Some(format!(
+                CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+                | CUresult::CUDA_ERROR_INVALID_IMAGE
+                | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU,
+            ) => Some(self.mismatch().unwrap_or_else(|| format!(
                 "the driver supports CUDA {major}.{minor}; if the compiler is newer, update the driver or name an older NVRTC in KILN_CUDA_PATH"
-            )),
+            ))),
             Some(CUresult::CUDA_ERROR_INVALID_VALUE) if !jit.is_empty() => Some(format!(
                 "the driver, for CUDA {major}.{minor}, does not take one of {}",
                 jit.describe()
@@ -308,6 +369,13 @@ impl<'a> Loader<'a> {
         report
             .into_error(what_failed, &cause)
             .in_call(cause.call().unwrap_or("cuModuleLoadDataEx"), cause.code())
+    }
+
+    /// Why the best NVRTC that is installed cannot serve this device.
+    fn mismatch(&self) -> Option<String> {
+        let to = self.destination(&BuildOptions::new()).ok()?;
+        to.target()
+            .mismatch(&to.toolkit().ok()?.library, toolkit::NVRTC_WHEEL)
     }
 
     /// Asks the driver what a fatbin holds. This needs CUDA 12.4.

@@ -8,6 +8,7 @@ mod jit_checks;
 mod jit_link;
 mod loader;
 mod nvrtc;
+mod probes;
 mod standard;
 mod toolkit;
 mod writes;
@@ -15,12 +16,38 @@ mod writes;
 pub(in crate::backend) use describe::describe;
 pub(in crate::backend) use loader::Loader;
 
-use crate::cache::Key;
+use kiln_sys::toolkit::{Release, Target, nvjitlink_for};
+use toolkit::Toolkit;
+
+use crate::cache::{self, Key};
 use crate::error::bail;
 use crate::format::{
-    Arch, Binary, BuildOptions, BuildReport, CompilerOptions, Contents, Format, Unit, names,
+    Arch, Binary, BuildOptions, BuildReport, CompilerOptions, Contents, Diagnostic, Format,
+    Severity, Unit, invalid_input, names,
 };
-use crate::{Backend, Result};
+use crate::{Backend, Error, ErrorKind, Result};
+
+/// The GPU and the driver that code is compiled for.
+#[derive(Clone, Copy)]
+struct Destination {
+    arch: Arch,
+    /// `None` if there is no device.
+    driver: Option<Release>,
+}
+
+impl Destination {
+    fn target(self) -> Target {
+        Target {
+            driver: self.driver,
+            arch: Some(self.arch.number),
+            is_ptx: self.arch.is_ptx,
+        }
+    }
+
+    fn toolkit(self) -> Result<&'static Toolkit> {
+        Toolkit::get(self.target())
+    }
+}
 
 pub(in crate::backend) fn is_linked(units: &[&Unit], options: &CompilerOptions) -> bool {
     units.len() > 1 || (options.lto && !options.relocatable)
@@ -32,8 +59,9 @@ pub(in crate::backend) fn compile(
     arch: Arch,
     options: &BuildOptions,
 ) -> Result<Binary> {
+    let to = Destination { arch, driver: None };
     if !is_linked(units, &options.compiler) {
-        return Ok(compile_units(units, arch, options)?.remove(0));
+        return Ok(compile_units(units, to, options)?.remove(0));
     }
     if arch.is_ptx {
         bail!(
@@ -42,10 +70,10 @@ pub(in crate::backend) fn compile(
             arch.cubin()
         );
     }
-    link_with_nvjitlink(&compile_units(units, arch, options)?, arch, options)
+    link_with_nvjitlink(&compile_units(units, to, options)?, to, options)
 }
 
-fn compile_units(units: &[&Unit], arch: Arch, options: &BuildOptions) -> Result<Vec<Binary>> {
+fn compile_units(units: &[&Unit], to: Destination, options: &BuildOptions) -> Result<Vec<Binary>> {
     let mut compiler = options.compiler.for_backend(Backend::Cuda)?;
     compiler.relocatable |= units.len() > 1 || options.jit.has_symbols();
     let cache = options.chosen_cache();
@@ -62,21 +90,54 @@ fn compile_units(units: &[&Unit], arch: Arch, options: &BuildOptions) -> Result<
                     |unit: &&&Unit| matches!(unit, Unit::Text(text) if text.content.contains(name));
                 std::ptr::eq(*units.iter().find(mentions).unwrap_or(&units[0]), *unit)
             });
-            compile::unit(text, arch, &own, cache.as_ref()).map(Binary::from)
+            compile_text(text, to, &own, cache.as_ref()).map(Binary::from)
         }
-        Unit::Built(binaries) if units.len() > 1 => choose(binaries, arch).cloned(),
-        Unit::Built(binaries) => Ok(choose(binaries, arch)?.warning_of_unused(&options.compiler)),
+        Unit::Built(binaries) if units.len() > 1 => Ok(usable(binaries, to.arch)?[0].clone()),
+        Unit::Built(binaries) => {
+            Ok(usable(binaries, to.arch)?[0].warning_of_unused(&options.compiler))
+        }
     };
     units.iter().map(compile).collect()
 }
 
-/// The best of `binaries` for a GPU: its newest cubin, unless `arch` asks for PTX.
-fn choose(binaries: &[Binary], arch: Arch) -> Result<&Binary> {
-    let usable = binaries
+fn compile_text(
+    text: &kiln_source::Text,
+    mut to: Destination,
+    options: &CompilerOptions,
+    cache: Option<&cache::Cache>,
+) -> Result<Contents> {
+    text.check().map_err(invalid_input)?;
+    if let Some(raw) = options.raw_arch {
+        to.arch = if to.arch.is_ptx { raw.ptx() } else { raw };
+    }
+    let mut contents = compile::unit(text, to.arch, to.toolkit()?, options, cache)?;
+    for kernel in contents.signatures.iter().filter(|kernel| !kernel.typed) {
+        let message = format!(
+            "the compiler did not tell the types of the parameters of `{}`, so launches check \
+             only their sizes; this happens before C++11, and with a name that is hidden or ambiguous",
+            kernel.name
+        );
+        let warning = Diagnostic::new(Severity::Warning, message);
+        contents.diagnostics.push(warning);
+    }
+    Ok(contents)
+}
+
+/// Those of `binaries` that may run on a GPU, the best first. There is at least one. The newest cubin
+/// is the best, unless `arch` asks for PTX.
+fn usable(binaries: &[Binary], arch: Arch) -> Result<Vec<&Binary>> {
+    let mut usable: Vec<_> = binaries
         .iter()
-        .filter(|binary| binary.arch().is_none_or(|own| own.runs_on(arch)));
-    let rank = |binary: &&Binary| binary.arch().map(|own| (own.is_ptx == arch.is_ptx, own));
-    let Some(best) = usable.max_by_key(rank) else {
+        .filter(|binary| binary.arch().is_none_or(|own| own.runs_on(arch)))
+        .collect();
+    let rank = |own: Arch| {
+        // NVIDIA does not promise that a desktop GPU's cubin runs on a Tegra.
+        let is_promised = own.is_ptx || !arch.is_tegra() || own.number == arch.number;
+        (is_promised, own.is_ptx == arch.is_ptx, own)
+    };
+    usable.sort_by_key(|binary| binary.arch().map(rank));
+    usable.reverse();
+    if usable.is_empty() {
         let held: Vec<_> = binaries
             .iter()
             .filter_map(Binary::arch)
@@ -87,16 +148,30 @@ fn choose(binaries: &[Binary], arch: Arch) -> Result<&Binary> {
             Unsupported,
             "{name} was compiled for {held}, which cannot run on {gpu}; build it for {gpu}"
         );
-    };
-    Ok(best)
+    }
+    Ok(usable)
 }
 
-fn link_with_nvjitlink(units: &[Binary], arch: Arch, options: &BuildOptions) -> Result<Binary> {
+/// The nvJitLink that goes with the NVRTC for `to`. Units that come compiled need no NVRTC.
+fn nvjitlink(to: Destination) -> Result<std::path::PathBuf> {
+    let compiler = to.toolkit().ok().map(|toolkit| &*toolkit.library);
+    Ok(nvjitlink_for(compiler)?)
+}
+
+fn link_with_nvjitlink(
+    units: &[Binary],
+    to: Destination,
+    options: &BuildOptions,
+) -> Result<Binary> {
     let is_lto = units.iter().any(|unit| unit.format() == Format::LtoIr);
-    let flags = jit_link::flags(arch, &options.compiler, is_lto);
-    let linker = jit_link::identity()?;
-    let key = Key::new("nvjitlink").with(&(linker, &flags));
-    Ok(link(units, Some(key), options, || jit_link::link(units, &flags))?.0)
+    let flags = jit_link::flags(to.arch, &options.compiler, is_lto);
+    let library = nvjitlink(to)?;
+    let stamp = library.metadata().ok().map(|found| cache::stamp(&found));
+    let key = Key::new("nvjitlink").with(&(&library, stamp, &flags));
+    Ok(link(units, Some(key), options, || {
+        jit_link::link(&library, units, &flags)
+    })?
+    .0)
 }
 
 /// Runs `linker`, unless the cache has its result under `key` and these units.
@@ -157,6 +232,12 @@ fn link(
             ..BuildReport::default()
         },
     ))
+}
+
+fn unwritable_scratch(error: std::io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    let message = format!("cannot write to {}: {error}; set TMPDIR", folder.display());
+    Error::new(ErrorKind::Io, message)
 }
 
 fn joined_names(units: &[Binary]) -> String {

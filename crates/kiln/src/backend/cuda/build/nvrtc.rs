@@ -1,14 +1,19 @@
 //! One call of NVRTC.
 
 use std::ffi::{CStr, CString, c_char};
+use std::path::{Path, PathBuf};
 use std::ptr;
+use std::sync::Mutex;
 
-use kiln_source::render::Copies;
+use kiln_source::render::{Copies, line_marker};
 use kiln_sys::Missing;
 use kiln_sys::nvrtc::{self, Api, nvrtcProgram, nvrtcResult};
 
+use super::probes::Answers;
 use super::standard;
+use crate::cache::files::Scratch;
 use crate::format::{Format, c_string, log};
+use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Nvrtc {
@@ -49,8 +54,24 @@ pub(super) fn c_strings<'a>(
 }
 
 impl Nvrtc {
-    pub fn load() -> Result<Self> {
-        let (api, mut version) = (nvrtc::api()?, (0, 0));
+    pub fn load(library: &Path) -> Result<Self> {
+        static LOADED: Mutex<Vec<(PathBuf, &Api)>> = Mutex::new(Vec::new());
+        let mut loaded = lock(&LOADED);
+        let known = loaded.iter().find(|(path, _)| path == library);
+        let api = match known {
+            Some(&(_, api)) => api,
+            None => {
+                // SAFETY: the file was found under NVRTC's name.
+                let api = match unsafe { Api::open(library) } {
+                    Ok(api) => Box::leak(Box::new(api)),
+                    // The usual search passes over a damaged copy.
+                    Err(_) => nvrtc::api()?,
+                };
+                loaded.push((library.to_owned(), api));
+                api
+            }
+        };
+        let mut version = (0, 0);
         // SAFETY: both numbers outlive the call.
         unsafe { nvrtc!(api, nvrtcVersion(&mut version.0, &mut version.1))? };
         Ok(Self { api, version })
@@ -86,9 +107,24 @@ impl Nvrtc {
                     .map(|(name, text)| (name.as_str(), text.as_str())),
             )
         };
+        // Older releases hide headers in memory from `__has_include`. They also come with a libcu++
+        // that includes its own `"climits"` and the like, and would be given kiln's from memory.
+        let mentions = |word| {
+            copies.main.contains(word) || copies.headers.iter().any(|(_, text)| text.contains(word))
+        };
+        let folder = match (self.version < (12, 8) && mentions("include"))
+            .then(|| write_headers(headers()))
+        {
+            Some(Err(error)) if mentions("has_include") => return Err(error),
+            written => written.and_then(Result::ok),
+        };
+        let search = folder
+            .as_ref()
+            .map(|folder| format!("-I{}", folder.0.display()));
+        let headers = || headers().filter(|_| folder.is_none());
         let (_names, names) = c_strings(headers().map(|(name, _)| name))?;
         let (_texts, texts) = c_strings(headers().map(|(_, text)| text))?;
-        let (_flags, flags) = c_strings(flags.iter().map(String::as_str))?;
+        let (_flags, flags) = c_strings(search.iter().chain(flags).map(String::as_str))?;
         let (name, main) = (c_string(name)?, c_string(&copies.main)?);
         let api = self.api;
         let mut program = Compiled {
@@ -129,6 +165,19 @@ impl Nvrtc {
     }
 }
 
+fn write_headers<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Scratch> {
+    let write = || {
+        let folder = Scratch::new()?;
+        for (name, text) in headers {
+            let file = folder.0.join(name);
+            std::fs::create_dir_all(file.parent().unwrap_or(&folder.0))?;
+            std::fs::write(file, line_marker(1, name) + text)?;
+        }
+        Ok(folder)
+    };
+    write().map_err(super::unwritable_scratch)
+}
+
 type Getter<T> = unsafe fn(&Api, nvrtcProgram, *mut T) -> Result<nvrtcResult, Missing>;
 
 impl Compiled {
@@ -160,8 +209,13 @@ impl Compiled {
         }
     }
 
-    /// The symbol that one of the compile's name expressions stands for.
-    pub fn lowered(&self, expression: &str) -> Option<String> {
+    /// The symbols that these stand for, if they were among the compile's name expressions.
+    pub fn answers(&self, expressions: &[String]) -> Answers {
+        let answer = |expression: &String| Some((expression.clone(), self.lowered(expression)?));
+        expressions.iter().filter_map(answer).collect()
+    }
+
+    fn lowered(&self, expression: &str) -> Option<String> {
         let (expression, mut name) = (c_string(expression).ok()?, ptr::null());
         // SAFETY: on success, `name` is a string that lives as long as the program.
         unsafe {

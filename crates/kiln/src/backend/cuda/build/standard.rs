@@ -9,11 +9,11 @@ use kiln_source::lex;
 
 const CONSTANTS: &str = include_str!("headers/constants.h");
 
-/// NVRTC has no constant for infinity, and before CUDA 12 no way to make one.
-const FLOAT_FROM_BITS: &str = "#if __CUDACC_VER_MAJOR__ >= 12
+/// NVRTC has no constants for infinity and NaN, and before 12.3 no `__builtin_bit_cast`.
+const FLOAT_FROM_BITS: &str = "#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1203
 #define __kiln_float(bits) __builtin_bit_cast(float, bits)
 #else
-#define __kiln_float(bits) __int_as_float(bits)
+#define __kiln_float(bits) (bits == 0x7f800000 ? 1.0f / 0.0f : -(0.0f / 0.0f))
 #endif
 ";
 

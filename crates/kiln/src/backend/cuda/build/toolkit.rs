@@ -1,36 +1,45 @@
 //! The installed NVRTC and CUDA's own headers, found without loading anything.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use kiln_source::includes;
 use kiln_sys::nvrtc;
+use kiln_sys::toolkit::Target;
 
 use super::standard;
 use crate::Result;
 use crate::cache::{self, Dependencies, Key};
+use crate::sync::lock;
 
 pub(super) struct Toolkit {
     pub library: PathBuf,
+    /// What it was chosen for.
+    pub target: Target,
     stamp: Option<String>,
     include_dirs: OnceLock<Vec<PathBuf>>,
 }
 
 impl Toolkit {
-    pub fn get() -> Result<&'static Self> {
-        static TOOLKIT: OnceLock<Toolkit> = OnceLock::new();
-        if let Some(toolkit) = TOOLKIT.get() {
+    /// The NVRTC that suits `target` best. The choice is made once in a process.
+    pub fn get(target: Target) -> Result<&'static Self> {
+        static CHOSEN: Mutex<Vec<&'static Toolkit>> = Mutex::new(Vec::new());
+        let mut chosen = lock(&CHOSEN);
+        if let Some(toolkit) = chosen.iter().find(|toolkit| toolkit.target == target) {
             return Ok(toolkit);
         }
-        let library = nvrtc::find().or_else(|_| nvrtc::api().map(|api| api.path().to_owned()))?;
-        Ok(TOOLKIT.get_or_init(|| Self {
+        let library = target.nvrtc()?;
+        let toolkit = Box::leak(Box::new(Self {
             stamp: library
                 .metadata()
                 .ok()
                 .map(|metadata| cache::stamp(&metadata)),
             include_dirs: OnceLock::new(),
             library,
-        }))
+            target,
+        }));
+        chosen.push(toolkit);
+        Ok(toolkit)
     }
 
     pub fn include_dirs(&self) -> &[PathBuf] {

@@ -61,7 +61,7 @@ fn with_cupti(driver: &cuda::Api) -> Result<(), String> {
     };
     let first = cupti::api().map_err(|error| error.to_string())?;
     attach(first).or_else(|reason| {
-        let others = cupti::find_all()
+        let others = kiln_sys::toolkit::cupti_copies()
             .into_iter()
             .filter(|path| path != first.path());
         // SAFETY: the files were found under CUPTI's name.

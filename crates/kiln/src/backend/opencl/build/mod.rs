@@ -132,6 +132,9 @@ impl<'a> Builder<'a> {
             Err(error) if error.to_string().contains(describe::EMPTY_LIST_BUG) => {
                 self.compile_texts(&texts, &compiler, false)?
             }
+            Err(error) if may_refuse_line_info(&compiler, &error) => {
+                self.compile_without_line_info(&texts, &compiler)?
+            }
             compiled => compiled?,
         };
         let is_slow = self.device.platform.contains("Portable Computing Language")
@@ -260,6 +263,28 @@ impl<'a> Builder<'a> {
         (flags.join(" "), warnings)
     }
 
+    fn compile_without_line_info(
+        &self,
+        texts: &[Text],
+        options: &CompilerOptions,
+    ) -> Result<(Contents, Built<'a>)> {
+        let mut plain = CompilerOptions {
+            debug: false,
+            line_info: false,
+            ..options.clone()
+        };
+        let unoptimised = (Backend::OpenCl, "-cl-opt-disable".to_owned());
+        plain.flags.extend(options.debug.then_some(unoptimised));
+        let (mut contents, built) = self.compile_texts(texts, &plain, true)?;
+        let message = format!(
+            "{} refuses `-g`, so the code has no source lines",
+            self.device
+        );
+        let warning = Diagnostic::new(Severity::Warning, message);
+        contents.diagnostics.push(warning);
+        Ok((contents, built))
+    }
+
     fn compile_texts(
         &self,
         texts: &[Text],
@@ -356,6 +381,13 @@ fn render(tree: &Tree, defines: &str) -> Copies {
     unit.main
         .insert_str(0, &format!("typedef int __kiln_{};\n", &hash[..32]));
     unit
+}
+
+/// `-g` is not an option of OpenCL 1.2. rusticl fails on it, with an error that names no line.
+fn may_refuse_line_info(options: &CompilerOptions, error: &Error) -> bool {
+    (options.debug || options.line_info)
+        && error.kind() == crate::ErrorKind::Build
+        && error.diagnostics().iter().all(|found| found.line.is_none())
 }
 
 fn finish<'a>(outcome: Outcome<'a>, what_failed: &str) -> Result<Built<'a>> {
