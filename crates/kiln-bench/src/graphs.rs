@@ -2,11 +2,9 @@
 
 use std::cell::RefCell;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use cudarc::driver::{CudaGraph, CudaStream, PushKernelArg};
+use anyhow::{Result, ensure};
+use cudarc::driver::{CudaGraph, PushKernelArg};
 use kiln::prelude::*;
 use kiln::sys::cuda::CUDA_KERNEL_NODE_PARAMS;
 
@@ -19,12 +17,15 @@ const REPLAYS: usize = 50;
 const CHAIN: usize = 100;
 
 /// Adds 1 to each element, after `turns` dependent steps that cannot be optimised away.
+/// Neither the header nor the constant may put the module's kernels in order.
 const SPIN: &str = r#"
+#include <cooperative_groups.h>
+const float ONE = 1;
 extern "C" __global__ void spin(float* y, float zero, int turns) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     float waste = y[i];
     for (int turn = 0; turn < turns; turn++) waste = waste * zero + zero;
-    y[i] += 1 + waste * zero;
+    y[i] += ONE + waste * zero;
 }"#;
 
 pub fn run(bench: &mut Bench) -> Result<()> {
@@ -67,7 +68,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 }
 
 /// Runs `once` `times` in a round and then `wait`. `check` gets the number of calls so far.
-fn repeated<S>(
+pub fn repeated<S>(
     times: usize,
     mut state: S,
     mut once: impl FnMut(&mut S) -> Result<()>,
@@ -233,7 +234,7 @@ fn wide(
     let mut ys = (0..CHAINS)
         .map(|_| peer.alloc_zeros::<f32>(blocks * N))
         .collect::<Result<Vec<_>, _>>()?;
-    let graph = capture(peer, || {
+    let graph = peers::capture(peer, || {
         for y in &mut ys {
             for _ in 0..LINKS {
                 let mut builder = peer.launch_builder(&function);
@@ -287,11 +288,4 @@ fn wide(
         );
     }
     bench.run(comparison)
-}
-
-fn capture(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> Result<CudaGraph> {
-    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
-    work()?;
-    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-    stream.end_capture(flags)?.context("nothing was captured")
 }

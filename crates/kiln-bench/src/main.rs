@@ -7,6 +7,7 @@ mod allocation;
 mod build;
 mod compare;
 mod copies;
+mod decoder;
 mod graphs;
 mod heap;
 mod launch;
@@ -15,6 +16,7 @@ mod peers;
 mod profiler;
 mod scaling;
 mod solver;
+mod temporaries;
 
 use anyhow::{Result, bail};
 use clap::Parser;
@@ -29,6 +31,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("allocation", allocation::run),
     ("copies", copies::run),
     ("graphs", graphs::run),
+    ("temporaries", temporaries::run),
+    ("decoder", decoder::run),
     ("solver", solver::run),
     ("recording", scaling::recording),
     ("churn", scaling::churn),

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, Error, Result};
-use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::{CudaContext, CudaFunction, CudaGraph, CudaStream, LaunchConfig};
 use kiln::Device;
 use kiln::bytemuck::Pod;
 use opencl3::command_queue::CommandQueue;
@@ -48,6 +49,13 @@ pub fn function(stream: &CudaStream, cubin: &[u8], name: &str) -> Result<CudaFun
         .context()
         .load_module(cudarc::nvrtc::Ptx::from_binary(cubin.to_vec()))?;
     Ok(module.load_function(name)?)
+}
+
+pub fn capture(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> Result<CudaGraph> {
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    work()?;
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    stream.end_capture(flags)?.context("nothing was captured")
 }
 
 pub fn config(grid: usize, block: usize) -> LaunchConfig {

@@ -2,15 +2,14 @@
 //!
 //! Commands hold raw handles. Whoever makes one keeps what they name alive, and tracks it.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::backend::Handle;
+use crate::callback::HostCall;
 use crate::launch::Launch;
 use crate::resource::Span;
-use crate::sync::{Mutex, lock};
 use crate::{Device, Kernel};
 
 #[derive(Clone, Copy)]
@@ -18,6 +17,8 @@ pub(crate) enum Command<'a> {
     Launch(&'a Kernel, &'a Launch),
     Fill(&'a Fill),
     Copy(&'a Move),
+    /// A copy of a few bytes to the start of a buffer. The backend takes them before it returns.
+    Write(Handle, &'a [u8]),
     /// A linear copy whose source is on another CUDA device.
     CopyFromPeer(&'a Move, &'a Device),
     Call(&'a Arc<HostCall>),
@@ -25,14 +26,23 @@ pub(crate) enum Command<'a> {
     Graph(Handle),
 }
 
-/// Writes `pattern` `count` times, one every `stride` bytes.
+/// Sets `bytes` bytes to copies of `pattern`.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Fill {
     pub memory: Handle,
     pub offset: usize,
+    pub bytes: usize,
     pub pattern: SmallVec<[u8; 16]>,
-    pub stride: usize,
-    pub count: usize,
+    /// A size of pattern that the driver takes. It divides `offset` and the pattern's length.
+    pub unit: usize,
+}
+
+impl Fill {
+    /// The pattern in pieces that the driver takes, each with the offset of its first copy.
+    pub fn pieces(&self) -> impl ExactSizeIterator<Item = (usize, &[u8])> {
+        let pieces = self.pattern.chunks(self.unit).enumerate();
+        pieces.map(|(index, piece)| (self.offset + index * self.unit, piece))
+    }
 }
 
 /// A copy of `extent[2]` slices of `extent[1]` rows of `extent[0]` bytes.
@@ -101,55 +111,5 @@ impl Place {
             offset: self.offset + bytes,
             ..self
         }
-    }
-}
-
-/// A host function that runs in stream order.
-pub(crate) struct HostCall(Mutex<Box<dyn FnMut() + Send>>);
-
-impl HostCall {
-    pub fn new(function: impl FnMut() + Send + 'static) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Box::new(function))))
-    }
-
-    /// Drops it on one of kiln's threads. Its captures may panic or call kiln when they go, and
-    /// whoever happens to release retired things must not meet that.
-    pub fn discard(self: Arc<Self>) {
-        crate::workers::spawn(Box::new(move || drop(self)));
-    }
-
-    /// Runs the function on one of kiln's threads, then drops `done`, after a panic too.
-    pub fn start(self: Arc<Self>, done: impl Send + 'static) {
-        crate::workers::spawn(Box::new(move || {
-            // The stream goes on before the function's captures are dropped, which may take locks.
-            let call = self;
-            let _done = done;
-            let _holding = Holding::start();
-            lock(&call.0)();
-        }));
-    }
-}
-
-thread_local! {
-    static IS_HOLDING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Marks a thread on which a stream waits, and which so must not wait for the device.
-pub(crate) struct Holding;
-
-impl Holding {
-    fn start() -> Self {
-        IS_HOLDING.set(true);
-        Self
-    }
-
-    pub fn is_here() -> bool {
-        IS_HOLDING.get()
-    }
-}
-
-impl Drop for Holding {
-    fn drop(&mut self) {
-        IS_HOLDING.set(false);
     }
 }

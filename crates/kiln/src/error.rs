@@ -4,10 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::format::BuildReport;
-use crate::interop::ForeignError;
 
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What calls into another library may fail with. `?` converts any error into it.
+pub type ForeignError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong, for programs that react to errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,12 +88,14 @@ impl Error {
     pub fn other(error: impl Into<ForeignError>) -> Self {
         match error.into().downcast::<Self>() {
             Ok(own) => *own,
-            Err(other) => {
-                let mut error = Self::new(ErrorKind::Other, other.to_string());
-                Arc::make_mut(&mut error.0).wrapped = Some(other.into());
-                error
-            }
+            Err(other) => Self::wrapping(ErrorKind::Other, other),
         }
+    }
+
+    fn wrapping(kind: ErrorKind, cause: ForeignError) -> Self {
+        let mut error = Self::new(kind, cause.to_string());
+        Arc::make_mut(&mut error.0).wrapped = Some(cause.into());
+        error
     }
 
     /// The error that [`other`](Self::other) wrapped.
@@ -167,11 +171,27 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.get_ref().map(|wrapped| wrapped as _)
+    }
+}
 
 // It never changes once made. Only the wrapped error hides that from the compiler.
 impl std::panic::UnwindSafe for Error {}
 impl std::panic::RefUnwindSafe for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::wrapping(ErrorKind::Io, error.into())
+    }
+}
+
+impl From<ForeignError> for Error {
+    fn from(error: ForeignError) -> Self {
+        Self::other(error)
+    }
+}
 
 impl From<kiln_sys::Error> for Error {
     fn from(error: kiln_sys::Error) -> Self {

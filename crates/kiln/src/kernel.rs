@@ -11,9 +11,10 @@ use kiln_sys::cudart::cudaFuncCache;
 
 use crate::backend::Handle;
 use crate::format::Variables;
+use crate::launch::addresses;
 use crate::launch::shortcut::Shortcut;
-use crate::resource::{Resource, Span, Use};
-use crate::signature::Signature;
+use crate::resource::{Mark, Resource, Span, Use};
+use crate::signature::{Signature, Type};
 use crate::sync::Mutex;
 use crate::{Buffer, Device, Result};
 
@@ -96,6 +97,9 @@ impl Program {
     /// # Safety
     /// The module has a variable of `len` elements at `address`.
     pub unsafe fn variable<T: Pod>(&self, address: u64, len: usize) -> Buffer<T> {
+        if addresses::fit_in(Type::of::<T>()) {
+            self.state.mark(Mark::MayHoldAddresses);
+        }
         // SAFETY: the state's handle is address 0, and the caller vouches for the rest.
         unsafe { Buffer::from_parts(self.state.clone(), address as usize, len) }
     }

@@ -34,6 +34,7 @@ pub mod profile;
 pub mod stream;
 
 mod backend;
+mod callback;
 mod command;
 mod format;
 mod kernel;
@@ -56,7 +57,7 @@ pub use kiln_sys as sys;
 pub use kiln_sys::cuda::CUstreamCaptureMode_enum;
 pub use kiln_sys::cudart::cudaFuncCache;
 pub use launch::{ArgList, Dims, Local, Null, read_only, same_as};
-pub use memory::{Buffer, Pinned, View, ViewMut};
+pub use memory::{Buffer, Constant, Pinned, View, ViewMut};
 pub use stream::{Enqueue, Event, Stream};
 
 fn is_switched_on(variable: &str) -> bool {

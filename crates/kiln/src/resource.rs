@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 use crate::backend::Handle;
 use crate::error::bail;
@@ -22,6 +22,20 @@ pub(crate) struct Resource {
     pub label: Mutex<Option<String>>,
     /// How many open loans read it, and how many write it.
     loans: [AtomicUsize; 2],
+    marks: AtomicU8,
+}
+
+/// Something that is known of a resource until its memory is used for another.
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    /// Its address was taken, so a pointer to it may lie anywhere. [`Resource::expose`] sets it.
+    Exposed = 1,
+    /// kiln gave its address to the driver in a form that it cannot change later.
+    Fixed = 2,
+    /// Its contents never change, and hold no address.
+    WithoutAddresses = 4,
+    /// These are a module's variables, and the host may have put addresses into them.
+    MayHoldAddresses = 8,
 }
 
 pub(crate) enum Owner {
@@ -47,11 +61,40 @@ impl Resource {
             owner,
             label: Mutex::new(None),
             loans: Default::default(),
+            marks: AtomicU8::new(0),
         })
     }
 
     pub fn kept(device: &Device, handle: Handle, owner: impl Send + Sync + 'static) -> Arc<Self> {
         Self::new(device, None, handle, Owner::Kept(Box::new(owner)))
+    }
+
+    pub fn mark(&self, mark: Mark) {
+        self.marks.fetch_or(mark as u8, SeqCst);
+    }
+
+    #[inline]
+    pub fn is(&self, mark: Mark) -> bool {
+        self.marks.load(SeqCst) & mark as u8 != 0
+    }
+
+    /// Comes before its address is given out.
+    pub fn expose(&self) {
+        if !self.is(Mark::Exposed) {
+            // Counted first, so that whoever sees the mark can rely on the count.
+            let count = self.device.exposed_buffers();
+            count.fetch_add(1, SeqCst);
+            if self.marks.fetch_or(Mark::Exposed as u8, SeqCst) & Mark::Exposed as u8 != 0 {
+                count.fetch_sub(1, SeqCst);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn clear_marks(&mut self) {
+        if std::mem::take(self.marks.get_mut()) & Mark::Exposed as u8 != 0 {
+            self.device.exposed_buffers().fetch_sub(1, SeqCst);
+        }
     }
 
     pub fn label(&self) -> Option<String> {
@@ -79,6 +122,7 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
+        self.clear_marks();
         if matches!(self.owner, Owner::Kept(_)) {
             return;
         }
@@ -122,6 +166,12 @@ impl<'a> Span<'a> {
             bytes: range.len(),
             whole: self.whole && range.len() == self.bytes,
         }
+    }
+
+    /// Where it starts, on a device that has addresses.
+    #[inline]
+    pub fn address(self) -> u64 {
+        self.resource.handle.address() + self.offset as u64
     }
 
     pub fn read(self) -> Use<'a> {

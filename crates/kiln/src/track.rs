@@ -46,6 +46,8 @@ pub(crate) struct Tracker<Q> {
 pub(crate) struct Users<Q> {
     pub home: Option<Arc<Q>>,
     pub readers: Vec<Arc<Q>>,
+    /// Whether a queue has asked for permission to write.
+    is_written: bool,
 }
 
 impl<Q: Timeline> Tracker<Q> {
@@ -56,12 +58,24 @@ impl<Q: Timeline> Tracker<Q> {
             users: Mutex::new(Users {
                 home,
                 readers: Vec::new(),
+                is_written: false,
             }),
         }
     }
 
     pub fn home(&self) -> Option<Arc<Q>> {
         lock(&self.users).home.clone()
+    }
+
+    /// Makes even the home ask before its next write, so that [`is_written`](Self::is_written)
+    /// sees every write from now on.
+    pub fn watch_writes(&mut self) {
+        self.sole_user.store(0, Relaxed);
+        lock(&self.users).is_written = false;
+    }
+
+    pub fn is_written(&self) -> bool {
+        lock(&self.users).is_written
     }
 
     /// Makes the home wait for the readers, and returns it. The memory can then be reused or freed
@@ -89,7 +103,8 @@ impl<Q: Timeline> Tracker<Q> {
     /// Gives `queue` permission, or notes in `round` which other gates that takes.
     fn hand_to(&self, queue: &Arc<Q>, write: bool, round: &mut Round<Q>) -> Result<(), Q::Error> {
         let mut users = lock(&self.users);
-        let Users { home, readers } = &mut *users;
+        users.is_written |= write;
+        let Users { home, readers, .. } = &mut *users;
         let is_other = |other: &&Arc<Q>| other.id() != queue.id();
         if !write && !home.iter().chain(&*readers).all(|user| is_other(&user)) {
             return Ok(());

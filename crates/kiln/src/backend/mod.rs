@@ -6,6 +6,7 @@
 
 pub(crate) mod compile;
 pub(crate) mod cuda;
+mod facts;
 pub(crate) mod opencl;
 #[cfg(test)]
 mod parser_tests;
@@ -16,6 +17,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub(crate) use self::cuda::emulator::devices as emulated_devices;
+pub(crate) use facts::Facts;
+
 use crate::command::{Command, Move};
 use crate::interop::RawDevice;
 use crate::kernel::Limits;
@@ -96,8 +99,13 @@ pub(crate) enum Driver {
     OpenCl(opencl::Context),
 }
 
+/// While it lives, the device is current on this thread. Another library's is put back afterwards.
+pub(crate) type Bound = Option<cuda::Pushed>;
+
 /// While it lives, this thread's calls break no CUDA stream capture.
-pub(crate) type Entered = Option<cuda::Relaxed>;
+pub(crate) type Relaxed = Option<cuda::Relaxed>;
+
+pub(crate) type Entered = (Relaxed, Bound);
 
 macro_rules! dispatch {
     ($($(#[$meta:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $(-> $out:ty)?;)*) => {$(
@@ -168,20 +176,20 @@ impl Driver {
 
     /// Checks health, and makes the device current on this thread. Enough for a plain enqueue.
     #[inline]
-    pub fn bind(&self) -> Result<()> {
+    pub fn bind(&self) -> Result<Bound> {
         self.health()?;
-        self.cuda().map_or(Ok(()), cuda::Context::bind)
+        self.cuda().map_or(Ok(None), cuda::Context::bind)
     }
 
     /// Binds and relaxes. CUDA forbids waits, queries and allocations during a capture otherwise.
     #[inline]
     pub fn enter(&self) -> Result<Entered> {
-        self.bind()?;
-        Ok(self.relax())
+        let bound = self.bind()?;
+        Ok((self.relax(), bound))
     }
 
     #[inline]
-    pub fn relax(&self) -> Entered {
+    pub fn relax(&self) -> Relaxed {
         self.cuda().and_then(cuda::Context::relax)
     }
 
@@ -262,7 +270,14 @@ impl Driver {
         self.cuda().is_some_and(|cuda| !cuda.is_known_idle(queue))
     }
 
+    /// Whether a number is the address of memory that a kernel can reach, or of its end.
+    pub fn is_address(&self, value: u64) -> bool {
+        self.cuda().is_some_and(|cuda| cuda.is_address(value))
+    }
+
     dispatch! {
+        fn facts() -> Facts;
+
         fn create_queue(priority: Priority) -> Result<Handle>;
         fn destroy_queue(queue: Handle);
         fn synchronize(queue: Handle) -> Result<()>;

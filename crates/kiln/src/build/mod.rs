@@ -24,6 +24,7 @@ impl Device {
     /// Compiles the source, unless the cache has it, and loads it.
     pub fn build(&self, source: &Source, options: &BuildOptions) -> Result<Module> {
         crate::trace::span!(INFO, "build", device = %self);
+        self.expect_may_block()?;
         let loaded = self.driver().build(self.info(), source, options)?;
         // SAFETY: the driver has just loaded the code on this device, and hands it over. What it
         // keeps is pinned memory, whose drop waits for work in flight.

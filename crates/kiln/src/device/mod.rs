@@ -5,13 +5,16 @@ mod retire;
 mod select;
 
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 
 pub use info::{Backend, DeviceInfo, DeviceKind};
 pub(crate) use retire::Lifetimes;
 
 use crate::Result;
-use crate::backend::{Driver, Entered};
+use crate::backend::{Driver, Entered, Facts};
+use crate::callback::{self, DeviceKey};
+use crate::error::bail;
 use crate::interop::Keeper;
 use crate::memory::{Allocator, Staging};
 use crate::sync::{Mutex, lock};
@@ -36,6 +39,9 @@ pub struct Device(Arc<Inner>);
 struct Inner {
     info: DeviceInfo,
     driver: Driver,
+    facts: Facts,
+    /// How many live buffers have had their address taken.
+    exposed: AtomicUsize,
     allocator: Allocator,
     staging: Staging,
     lifetimes: Lifetimes,
@@ -106,6 +112,8 @@ impl Device {
 
     fn new(info: DeviceInfo, driver: Driver) -> Self {
         Self(Arc::new(Inner {
+            facts: driver.facts(),
+            exposed: AtomicUsize::new(0),
             driver,
             allocator: Allocator::new(&info),
             staging: Staging::new(&info),
@@ -131,6 +139,42 @@ impl Device {
     #[inline]
     pub fn backend(&self) -> Backend {
         self.0.info.backend
+    }
+
+    /// Blocks until the work of all its streams has ended, those that were dropped included.
+    pub fn synchronize(&self) -> Result<()> {
+        self.expect_may_block()?;
+        let queues = self.lifetimes().queues();
+        queues.iter().try_for_each(|queue| queue.synchronize())?;
+        let waiter = self.stream()?;
+        self.lifetimes().wait_for_retired(&waiter.queue)?;
+        waiter.synchronize()
+    }
+
+    pub(crate) fn key(&self) -> DeviceKey {
+        DeviceKey(Arc::as_ptr(&self.0).addr())
+    }
+
+    /// Comes before every call that waits for the device.
+    #[inline]
+    pub(crate) fn expect_may_block(&self) -> Result<()> {
+        if callback::waiting_device() == Some(self.key()) {
+            bail!(
+                InvalidInput,
+                "this call would wait for {self}, which is waiting for the callback that made it; \
+                 make it on another thread, or after the callback"
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn facts(&self) -> &Facts {
+        &self.0.facts
+    }
+
+    pub(crate) fn exposed_buffers(&self) -> &AtomicUsize {
+        &self.0.exposed
     }
 
     #[inline]

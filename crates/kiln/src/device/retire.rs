@@ -11,7 +11,7 @@ use std::sync::{Arc, Weak};
 
 use crate::Result;
 use crate::backend::{Driver, Fence, Handle};
-use crate::command::Holding;
+use crate::callback;
 use crate::stream::Queue;
 use crate::sync::{Mutex, lock};
 
@@ -71,10 +71,18 @@ impl Lifetimes {
         self.collect(driver);
     }
 
+    /// Puts `waiter` behind all work that retired things wait for, a destroyed queue's included.
+    pub fn wait_for_retired(&self, waiter: &Queue) -> Result<()> {
+        let (state, driver) = (lock(&self.0), waiter.device.driver());
+        let _entered = driver.enter()?;
+        let mut fences = state.retired.iter().flat_map(|retired| &retired.fences);
+        fences.try_for_each(|&fence| driver.wait_on_queue(waiter.handle, fence))
+    }
+
     /// Releases what is proved unused, unless that would block.
     pub fn collect(&self, driver: &Driver) {
         let state = lock(&self.0);
-        if state.retired.is_empty() || Holding::is_here() {
+        if state.retired.is_empty() || callback::waiting_device().is_some() {
             return;
         }
         let Ok(_entered) = driver.enter() else { return };

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
@@ -12,9 +13,10 @@ use super::step::{Held, Op, Step};
 use super::{Graph, Recorder};
 use crate::backend::Handle;
 use crate::backend::cuda::Executable;
-use crate::interop::ForeignError;
+use crate::error::{ForeignError, bail};
 use crate::resource::Use;
-use crate::stream::{Enqueue, Priority};
+use crate::stream::Enqueue;
+use crate::stream::loan::{CaptureQueue, Loan};
 use crate::sync::{Mutex, lock};
 use crate::{Device, Error, ErrorKind, Result, Stream, View, ViewMut};
 
@@ -43,8 +45,9 @@ impl Capture<'_> {
 
     fn lend(&self, used: Use<'_>) -> Result<u64> {
         used.span.resource.expect_on(self.device, "the buffer")?;
+        used.span.resource.expose();
         self.uses.borrow_mut().push(Held::new(used));
-        Ok(used.span.resource.handle.address() + used.span.offset as u64)
+        Ok(used.span.address())
     }
 }
 
@@ -83,8 +86,11 @@ impl Recorder<'_> {
     /// | `RELAXED` | allowed | allowed |
     ///
     /// Waiting for the captured stream or for the whole context is forbidden in every mode. kiln's
-    /// own calls are allowed in every mode, on every thread. The capture always ends, after an
-    /// error or a panic too, and the first cause is the one that is reported.
+    /// own calls are allowed in every mode, on every thread, but are not captured: a stream's run
+    /// at once, and the recorder's become steps ahead of this one. The capture always ends, after
+    /// an error or a panic too, and the first cause is the one that is reported.
+    ///
+    /// [`Enqueue::lend`] does the same in a function that serves a stream too.
     ///
     /// # Safety
     /// On every replay, the captured work stays inside the memory that [`Capture::read`] and
@@ -95,32 +101,72 @@ impl Recorder<'_> {
         mode: CUstreamCaptureMode_enum,
         calls: impl FnOnce(&Capture<'_>) -> Result<(), ForeignError>,
     ) -> Result<()> {
-        let device = self.device();
-        let mut captured = Captured::new(device)?;
-        let capture = Capture {
-            device,
-            queue: captured.queue,
-            uses: RefCell::default(),
-        };
-        cuda(device)?.begin_capture(captured.queue, mode)?;
-        captured.is_open = true;
-        let called = calls(&capture).map_err(|error| {
-            Error::other(error).classed(ErrorKind::Capture, "a captured call failed")
-        });
-        let ended = captured.end();
-        called.and(ended)?;
-
-        let uses = capture.uses.into_inner();
+        let (captured, uses) = self.capture_with(mode, |queue| {
+            let capture = Capture {
+                device: self.device(),
+                queue: queue.handle,
+                uses: RefCell::default(),
+            };
+            calls(&capture).map(|()| capture.uses.into_inner())
+        })?;
         let uses: Vec<_> = uses.iter().map(Held::get).collect();
-        self.push(Step::new(Op::Foreign(Arc::new(captured)), &uses));
+        self.push(Step::new(Op::Foreign(captured), &uses));
         Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Enqueue::lend`].
+    pub(super) unsafe fn capture_loan<'env, R>(
+        &'env self,
+        calls: impl FnOnce(&Loan<'env>) -> Result<R, ForeignError>,
+    ) -> Result<R> {
+        // Libraries allocate and load their kernels in a first call, which the other modes forbid.
+        let mode = CUstreamCaptureMode_enum::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let (captured, (result, loan)) = self.capture_with(mode, |queue| {
+            let loan = Loan::new(self.stream, Some(queue.clone()));
+            calls(&loan).map(|result| (result, loan))
+        })?;
+        if loan.has_strayed.load(Relaxed) {
+            bail!(
+                Capture,
+                "the library works on another stream than the lent one, so its call was not \
+                 recorded; set it to `loan.cudarc()` first, or for cuBLAS use `Blas`"
+            );
+        }
+        let mut step = Step::new(Op::Foreign(captured), &loan.uses.borrow());
+        step.in_order = step.in_order.filter(|_| !loan.is_complete.get());
+        self.push(step);
+        Ok(result)
+    }
+
+    fn capture_with<R>(
+        &self,
+        mode: CUstreamCaptureMode_enum,
+        calls: impl FnOnce(&Arc<CaptureQueue>) -> Result<R, ForeignError>,
+    ) -> Result<(Arc<Captured>, R)> {
+        let device = self.device();
+        let driver = cuda(device)?;
+        let queue = (self.capture_queue.take()).map_or_else(|| CaptureQueue::new(device), Ok)?;
+        let mut captured = Captured::new(queue.clone());
+        let _bound = device.driver().bind()?;
+        driver.begin_capture(queue.handle, mode)?;
+        captured.is_open = true;
+        let called = calls(&queue);
+        let ended = captured.end();
+        let result = called.map_err(|error| {
+            let error = Error::other(error).classed(ErrorKind::Capture, "a captured call failed");
+            self.stream.queue.fault_or(error)
+        })?;
+        ended?;
+        self.capture_queue.set(Some(queue));
+        Ok((Arc::new(captured), result))
     }
 }
 
 /// A captured graph, and the stream that it came from.
 pub(super) struct Captured {
     device: Device,
-    queue: Handle,
+    queue: Arc<CaptureQueue>,
     is_open: bool,
     graph: Handle,
     kinds: Vec<CUgraphNodeType>,
@@ -131,17 +177,16 @@ pub(super) struct Captured {
 }
 
 impl Captured {
-    fn new(device: &Device) -> Result<Self> {
-        let _entered = device.enter()?;
-        Ok(Self {
-            queue: cuda(device)?.create_queue(Priority::Normal)?,
-            device: device.clone(),
+    fn new(queue: Arc<CaptureQueue>) -> Self {
+        Self {
+            device: queue.device.clone(),
+            queue,
             is_open: false,
             graph: Handle::NULL,
             kinds: Vec::new(),
             instance: OnceLock::new(),
             turn: Mutex::new(()),
-        })
+        }
     }
 
     fn end(&mut self) -> Result<()> {
@@ -150,7 +195,7 @@ impl Captured {
         let entered = self.device.enter();
         self.is_open = false;
         self.graph = cuda
-            .end_capture(self.queue)
+            .end_capture(self.queue.handle)
             .map_err(|error| match error.kind() {
                 ErrorKind::Capture => {
                     error.context("a call that the capture's mode forbids was made during it")
@@ -167,18 +212,27 @@ impl Captured {
         then(self.graph)
     }
 
-    /// Whether CUDA takes it as a child graph, or as one in the body of a loop or a branch.
-    pub fn nests(&self, in_body: bool) -> bool {
+    /// Whether the driver may take it in `other`'s place. It still refuses if their edges differ.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.kinds == other.kinds
+    }
+
+    /// Why CUDA does not take it as a child graph, or as one in the body of a loop or a branch.
+    pub fn obstacle(&self, in_body: bool) -> Option<&'static str> {
         use CUgraphNodeType as T;
-        self.kinds.iter().all(|&kind| match kind {
+        self.kinds.iter().find_map(|&kind| match kind {
             T::CU_GRAPH_NODE_TYPE_KERNEL
             | T::CU_GRAPH_NODE_TYPE_MEMCPY
             | T::CU_GRAPH_NODE_TYPE_MEMSET
-            | T::CU_GRAPH_NODE_TYPE_EMPTY => true,
-            T::CU_GRAPH_NODE_TYPE_MEM_ALLOC
-            | T::CU_GRAPH_NODE_TYPE_MEM_FREE
-            | T::CU_GRAPH_NODE_TYPE_CONDITIONAL => false,
-            _ => !in_body,
+            | T::CU_GRAPH_NODE_TYPE_EMPTY => None,
+            T::CU_GRAPH_NODE_TYPE_MEM_ALLOC | T::CU_GRAPH_NODE_TYPE_MEM_FREE => Some(
+                "captured work allocates or frees memory, as cuBLAS does when it has no \
+                 workspace; give the library a workspace, or use `Blas`",
+            ),
+            T::CU_GRAPH_NODE_TYPE_CONDITIONAL => Some("captured work holds a loop or a branch"),
+            _ => in_body.then_some(
+                "captured work in a loop or a branch holds more than kernels, copies and fills",
+            ),
         })
     }
 
@@ -203,13 +257,12 @@ impl Drop for Captured {
             .take()
             .and_then(Result::ok)
             .unwrap_or(Handle::NULL);
-        let (queue, graph) = (self.queue, self.graph);
+        let graph = self.graph;
         self.device.retire(move |driver| {
             driver
                 .cuda()
                 .into_iter()
                 .for_each(|cuda| cuda.destroy_graph(Executable { graph, instance }));
-            driver.destroy_queue(queue);
         });
     }
 }

@@ -42,10 +42,11 @@ pub(super) fn plan(steps: &[Step], first: usize) -> Plan {
         let touches = whole.iter().flat_map(|step| &step.uses).map(|held| Touch {
             resource: held.key(),
             start: held.offset,
-            end: held.offset.saturating_add(held.bytes),
+            end: held.end(),
             write: held.write,
         });
-        let node = planner.add(first + at, touches, whole.iter().any(|step| step.in_order));
+        let in_order = whole.iter().any(|step| step.in_order.is_some());
+        let node = planner.add(first + at, touches, in_order);
         if let Op::Branch { .. } = step.op {
             planner.graph.nodes[node as usize].body = plan(&whole[1..], first + at + 1);
         }

@@ -4,13 +4,18 @@
 //! from what each step reads and writes, so independent work runs side by side. OpenCL, and the
 //! few recordings that a CUDA graph cannot hold, run the list in order, with the same results.
 
+mod branch;
 mod capture;
 mod dot;
 mod edges;
+mod host;
 mod native;
+mod order;
+mod placement;
 mod recorder;
 mod replay;
 mod step;
+mod temporaries;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,9 +23,13 @@ use std::sync::Arc;
 use bytemuck::Pod;
 pub use capture::Capture;
 use edges::Plan;
+pub use host::HostSlot;
+use host::Slot;
 use native::Native;
-use recorder::Slot;
-pub use recorder::{HostSlot, Recorder};
+use order::InOrder;
+use placement::Pool;
+pub use recorder::Recorder;
+use recorder::Recording;
 use step::{Held, Op, Step};
 
 use crate::backend::Handle;
@@ -50,10 +59,14 @@ pub struct Graph {
     identity: Arc<Resource>,
     steps: Vec<Step>,
     slots: Vec<Slot>,
-    /// These three follow from the steps, and are out of date while `stale`.
+    /// Where its temporaries lie.
+    pool: Arc<Pool>,
+    /// These four follow from the steps, and are out of date while `stale`.
     plan: Plan,
     uses: Vec<Held>,
     launches: Vec<usize>,
+    /// The steps that an address which is taken later would put in order.
+    watched: Vec<usize>,
     stale: bool,
     /// Whether a step is marked as changed.
     edited: bool,
@@ -64,11 +77,13 @@ pub struct Graph {
 }
 
 impl Graph {
-    fn new(device: &Device, steps: Vec<Step>, slots: Vec<Slot>) -> Result<Self> {
+    fn new(device: &Device, Recording { steps, slots, pool }: Recording) -> Result<Self> {
         let mut graph = Self {
             identity: Resource::kept(device, Handle::NULL, ()),
             steps,
             slots,
+            pool,
+            watched: Vec::new(),
             plan: Plan::default(),
             uses: Vec::new(),
             launches: Vec::new(),
@@ -93,10 +108,38 @@ impl Graph {
         self.instantiations
     }
 
+    /// Why kiln replays its steps one by one, which is slower, or `None` if it is one CUDA graph.
+    pub fn why_step_by_step(&self) -> Option<&str> {
+        Native::obstacle(self.device(), &self.steps)
+    }
+
+    /// The numbers, for [`update`](Self::update), of the launches that
+    /// [`label_next`](crate::Enqueue::label_next) gave this label. It is an error if there is none.
+    pub fn labelled(&self, label: &str) -> Result<Vec<usize>> {
+        let launches = self
+            .steps
+            .iter()
+            .filter(|step| matches!(step.op, Op::Launch(..)));
+        let labels = launches.map(|step| step.label.as_deref());
+        let numbered = labels.clone().enumerate();
+        let found: Vec<_> = numbered
+            .filter_map(|(number, own)| (own == Some(label)).then_some(number))
+            .collect();
+        if found.is_empty() {
+            let known: std::collections::BTreeSet<_> = labels.flatten().collect();
+            bail!(
+                NotFound,
+                "no launch has the label {label:?}; the graph has {known:?}"
+            );
+        }
+        Ok(found)
+    }
+
     /// Gives new arguments and geometry to a launch, for later replays. They are checked like a
     /// launch's, and after an error the graph is as it was.
     ///
-    /// `launch` counts the recorded launches from 0. The edges follow the new buffers.
+    /// `launch` counts the recorded launches from 0, and [`labelled`](Self::labelled) finds one.
+    /// The edges follow the new buffers.
     ///
     /// # Safety
     /// As for [`Enqueue::launch`](crate::Enqueue::launch).
@@ -132,7 +175,8 @@ impl Graph {
             }
         } else {
             let mut newer = Step::new(Op::launch(kernel, launch), uses);
-            newer.in_order |= step.in_order;
+            newer.in_order = step.in_order.or(newer.in_order);
+            newer.label = step.label.take();
             self.swap(index, &mut newer);
         }
     }
@@ -175,7 +219,15 @@ impl Graph {
 
     /// Brings the edges and the driver's graph up to date with the steps.
     fn refresh(&mut self) -> Result<()> {
+        if !self.stale {
+            let strays: Vec<_> = order::unordered_strays(&self.steps, &self.watched).collect();
+            for index in strays {
+                self.steps[index].in_order = Some(InOrder::UndeclaredPointers);
+                self.stale = true;
+            }
+        }
         if self.stale {
+            self.watched = order::steps_to_watch(&self.steps);
             let plan = edges::plan(&self.steps, 0);
             if plan != self.plan {
                 (self.plan, self.native) = (plan, None);
@@ -208,7 +260,7 @@ impl Graph {
             }
             self.steps.iter_mut().for_each(|step| step.changed = false);
         }
-        if self.native.is_none() && Native::can_hold(self.device(), &self.steps) {
+        if self.native.is_none() && self.why_step_by_step().is_none() {
             self.native = Some(Native::new(self.device(), &self.steps, &self.plan)?);
             self.instantiations += 1;
         }
@@ -229,9 +281,15 @@ impl Stream {
         graph.expect_on(self.device())?;
         let recorder = self.recorder();
         recorder.slots.replace(graph.slots.clone());
+        recorder.pool.replace(graph.pool.clone());
         work(&recorder)?;
 
-        let (mut steps, mut slots) = (recorder.steps.into_inner(), recorder.slots.into_inner());
+        let Recording {
+            mut steps,
+            mut slots,
+            pool,
+        } = recorder.into_recording()?;
+        graph.pool = pool;
         let adopted = slots.split_off(graph.slots.len());
         let uses = steps.iter().flat_map(|step| &step.uses);
         slots.retain(|slot| {

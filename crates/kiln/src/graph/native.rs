@@ -7,7 +7,7 @@ use super::edges::Plan;
 use super::step::{Op, Step};
 use crate::backend::Handle;
 use crate::backend::cuda::{Condition, Context, Executable, GraphNode};
-use crate::command::HostCall;
+use crate::callback::HostCall;
 use crate::error::bail;
 use crate::resource::Use;
 use crate::trace::span;
@@ -34,22 +34,30 @@ pub(super) fn cuda(device: &Device) -> Result<&Context> {
 }
 
 impl Native {
-    pub fn can_hold(device: &Device, steps: &[Step]) -> bool {
+    /// Why the driver cannot hold these steps as one graph, if it cannot.
+    pub fn obstacle(device: &Device, steps: &[Step]) -> Option<&'static str> {
         let Some(cuda) = device.driver().cuda() else {
-            return false;
+            return Some("the device's driver has no graphs");
         };
+        if steps.is_empty() {
+            return Some("the graph is empty");
+        }
         let mut bodies_end = 0;
-        let fits = |(index, step): (usize, &Step)| {
+        steps.iter().enumerate().find_map(|(index, step)| {
             let in_body = index < bodies_end;
             bodies_end = bodies_end.max(index + step.extent());
             match &step.op {
-                Op::Branch { .. } => cuda.has_conditional_nodes(),
-                Op::Call(_) => !in_body,
-                Op::Foreign(captured) => captured.nests(in_body),
-                _ => true,
+                Op::Branch { .. } if !cuda.has_conditional_nodes() => {
+                    Some("it has a loop or a branch, and the driver is older than CUDA 12.4")
+                }
+                Op::Fill(_) if !cuda.has_fill_nodes() => {
+                    Some("it has a fill, and the driver is older than CUDA 12.2")
+                }
+                Op::Call(_) if in_body => Some("a loop or a branch holds a callback"),
+                Op::Foreign(captured) => captured.obstacle(in_body),
+                _ => None,
             }
-        };
-        !steps.is_empty() && steps.iter().enumerate().all(fits)
+        })
     }
 
     pub fn new(device: &Device, steps: &[Step], plan: &Plan) -> Result<Self> {
@@ -146,8 +154,11 @@ impl Native {
             queue.with_access([identity].into_iter(), upload)?;
         }
         for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.changed) {
+            let (instance, node) = (self.executable.instance, self.nodes[index]);
             if let Some(command) = step.command() {
-                cuda.patch_node(self.executable.instance, self.nodes[index], command)?;
+                cuda.patch_node(instance, node, command)?;
+            } else if let Op::Foreign(captured) = &step.op {
+                captured.with_graph(|child| cuda.patch_child(instance, node, child))?;
             }
             if let Op::Call(call) = &step.op {
                 let older = self.calls.insert(index, call.clone());

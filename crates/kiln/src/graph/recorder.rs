@@ -2,60 +2,48 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 
 use super::Graph;
+use super::host::Slot;
+use super::order::InOrder;
+use super::placement::{self, Pool};
 use super::step::{Op, Step};
-use crate::backend::Handle;
-use crate::command::{Command, HostCall};
-use crate::error::bail;
-use crate::memory::Pinned;
-use crate::resource::{Resource, Span, Use};
+use super::temporaries::Temporaries;
+use crate::command::Command;
+use crate::error::{ForeignError, bail};
+use crate::resource::Span;
+use crate::stream::loan::{CaptureQueue, Loan};
 use crate::stream::{Private, Sink, Submit};
-use crate::{Enqueue, Result, Stream, View, ViewMut};
-
-/// How deep loops and branches may nest.
-const MAX_DEPTH: usize = 32;
+use crate::{Buffer, Enqueue, Result, Stream, memory};
 
 /// Collects work for a [`Graph`]. It takes all that a stream does through [`Enqueue`].
 ///
 /// It holds no lock and no driver state, so other calls, drops and panics are harmless while it
 /// lives. Calls on the stream itself run at once, and see none of the recorded work. A recorder
 /// cannot read back or synchronise.
+///
+/// A buffer that it allocates, and that is dropped before it finishes, is a *temporary*.
+/// Temporaries share memory wherever that puts no independent work in order.
 pub struct Recorder<'s> {
-    stream: &'s Stream,
+    pub(super) stream: &'s Stream,
     pub(super) steps: RefCell<Vec<Step>>,
     pub(super) slots: RefCell<Vec<Slot>>,
+    pub(super) temporaries: RefCell<Temporaries>,
+    pub(super) pool: RefCell<Arc<Pool>>,
+    /// The queue of the last capture, for the next one.
+    pub(super) capture_queue: Cell<Option<Arc<CaptureQueue>>>,
     serial: Cell<bool>,
-    depth: Cell<usize>,
+    next_label: Cell<Option<Arc<str>>>,
 }
 
-/// Names pinned memory that a graph owns. [`Graph::host`] lends it between replays.
-pub struct HostSlot<T> {
-    id: u64,
-    element: PhantomData<T>,
-}
-
-#[derive(Clone)]
-pub(super) struct Slot {
-    id: u64,
-    /// Its handle is the host address.
-    pub resource: Arc<Resource>,
-    pub len: usize,
-}
-
-impl<T> HostSlot<T> {
-    pub(super) fn find(self, slots: &[Slot]) -> Result<Slot> {
-        match slots.iter().find(|slot| slot.id == self.id) {
-            Some(slot) => Ok(slot.clone()),
-            None => bail!(InvalidInput, "this graph does not own that pinned memory"),
-        }
-    }
+/// What a recorder has collected, with real memory for its temporaries.
+pub(super) struct Recording {
+    pub steps: Vec<Step>,
+    pub slots: Vec<Slot>,
+    pub pool: Arc<Pool>,
 }
 
 impl Stream {
@@ -84,8 +72,11 @@ impl Stream {
             stream: self,
             steps: RefCell::default(),
             slots: RefCell::default(),
+            temporaries: RefCell::default(),
+            pool: RefCell::default(),
+            capture_queue: Cell::default(),
             serial: Cell::new(false),
-            depth: Cell::new(0),
+            next_label: Cell::default(),
         }
     }
 }
@@ -93,11 +84,23 @@ impl Stream {
 impl Recorder<'_> {
     /// Makes the graph. Nothing runs until it is replayed.
     pub fn finish(self) -> Result<Graph> {
-        Graph::new(
-            self.stream.device(),
-            self.steps.into_inner(),
-            self.slots.into_inner(),
-        )
+        Graph::new(self.stream.device(), self.into_recording()?)
+    }
+
+    pub(super) fn into_recording(self) -> Result<Recording> {
+        let (mut steps, pool) = (self.steps.into_inner(), self.pool.into_inner());
+        let made = self.temporaries.into_inner().finish();
+        placement::place(&mut steps, made, &pool, self.stream)?;
+        let slots = self.slots.into_inner();
+        Ok(Recording { steps, slots, pool })
+    }
+
+    /// Keeps this graph's temporaries in the same memory as `other`'s, and as those of all graphs
+    /// that share with it. Their replays then run one after the other. Record the largest first.
+    pub fn share_temporaries(&self, other: &Graph) -> Result<()> {
+        other.expect_on(self.stream.device())?;
+        self.pool.replace(other.pool.clone());
+        Ok(())
     }
 
     /// All later work waits for all earlier work.
@@ -134,179 +137,11 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    /// Records work that runs only if the first element of `flag` is then not zero.
-    ///
-    /// ```
-    /// # use kiln::prelude::*;
-    /// # let device = Device::best()?;
-    /// # let stream = device.stream()?;
-    /// let (mut flag, mut buffer) = (stream.zeros::<u32>(1)?, stream.zeros::<u8>(1)?);
-    /// let mut graph = stream.record(|rec| rec.when(&flag, |rec| rec.fill(&mut buffer, 9)))?;
-    /// for (set, expected) in [(0, 0), (1, 9)] {
-    ///     stream.fill(&mut flag, set)?;
-    ///     stream.replay(&mut graph)?;
-    ///     assert_eq!(stream.download(&buffer)?, [expected]);
-    /// }
-    /// # Ok::<(), kiln::Error>(())
-    /// ```
-    pub fn when<'a>(
-        &self,
-        flag: impl Into<View<'a, u32>>,
-        body: impl FnOnce(&Self) -> Result<()>,
-    ) -> Result<()> {
-        self.branch(flag.into().span, false, || body(self))
-    }
-
-    /// Records a loop that runs while the first element of `flag` is not zero. The flag is tested
-    /// before each round, and `body` gets it back, to write it.
-    ///
-    /// From CUDA 12.4 the device decides, with no round trip. Elsewhere, and when the body has a
-    /// host callback, [`Stream::replay`] reads the flag each round, and so blocks.
-    pub fn repeat_while<'a>(
-        &self,
-        flag: impl Into<ViewMut<'a, u32>>,
-        body: impl FnOnce(&Self, ViewMut<'a, u32>) -> Result<()>,
-    ) -> Result<()> {
-        let flag = flag.into();
-        self.branch(flag.span, true, || body(self, flag))
-    }
-
-    fn expect_room_to_nest(&self, further: usize) -> Result<()> {
-        if self.depth.get() + further >= MAX_DEPTH {
-            bail!(
-                InvalidInput,
-                "loops and branches nest at most {MAX_DEPTH} deep"
-            );
-        }
-        Ok(())
-    }
-
-    fn branch(
-        &self,
-        flag: Span<'_>,
-        repeats: bool,
-        body: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        /// Takes a half-recorded branch back, after an error or a panic.
-        struct Open<'a, 's>(&'a Recorder<'s>, Option<usize>);
-        impl Drop for Open<'_, '_> {
-            fn drop(&mut self) {
-                self.0.depth.set(self.0.depth.get() - 1);
-                drop(
-                    self.1
-                        .map(|start| self.0.steps.borrow_mut().split_off(start)),
-                );
-            }
-        }
-
-        let device = self.stream.device();
-        flag.resource.expect_on(device, "the flag")?;
-        if flag.bytes == 0 {
-            bail!(InvalidInput, "the flag has no element to test");
-        }
-        self.expect_room_to_nest(0)?;
-        let flag = flag.part(0..size_of::<u32>());
-        let start = self.steps.borrow().len();
-        self.depth.set(self.depth.get() + 1);
-        let mut open = Open(self, Some(start));
-
-        // The edge from the test to its branch comes from this stand-in for the decision.
-        let decision = Resource::kept(device, Handle::NULL, ());
-        let decision = Span::all(&decision);
-        self.push(Step::new(
-            Op::Test { leads: true },
-            &[flag.read(), decision.written()],
-        ));
-        self.push(Step::new(
-            Op::Branch { len: 0, repeats },
-            &[decision.read()],
-        ));
-        body()?;
-        if repeats {
-            let writes_flag = |Use { span, write }: Use<'_>| {
-                let covers =
-                    (span.offset..span.offset.saturating_add(span.bytes)).contains(&flag.offset);
-                write && covers && Arc::ptr_eq(span.resource, flag.resource)
-            };
-            let may_end =
-                |step: &Step| step.in_order || step.uses.iter().any(|u| writes_flag(u.get()));
-            if !self.steps.borrow()[start + 2..].iter().any(may_end) {
-                bail!(
-                    InvalidInput,
-                    "the loop's body never writes its flag, so it would never end"
-                );
-            }
-            self.push(Step::new(Op::Test { leads: false }, &[flag.read()]));
-        }
-
-        let mut steps = self.steps.borrow_mut();
-        let len = steps.len() - start - 2;
-        steps[start + 1].op = Op::Branch { len, repeats };
-        // A branch with no body is dropped.
-        open.1 = (len == 0).then_some(start);
-        drop(steps);
-        Ok(())
-    }
-
-    /// Gives pinned memory to the graph, for [`write`](Self::write) and [`read`](Self::read).
-    pub fn adopt<T: Pod + Send + Sync>(&self, memory: Pinned<T>) -> Result<HostSlot<T>> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let device = self.stream.device();
-        memory.expect_on(device)?;
-        let (id, len) = (NEXT_ID.fetch_add(1, Relaxed), memory.len());
-        let resource = Resource::kept(device, Handle::new(memory.memory.as_ptr()), memory);
-        self.slots.borrow_mut().push(Slot { id, resource, len });
-        Ok(HostSlot {
-            id,
-            element: PhantomData,
-        })
-    }
-
-    /// Records a copy from the graph's pinned memory into a buffer or view of the same length.
-    pub fn write<'a, T: Pod>(
-        &self,
-        to: impl Into<ViewMut<'a, T>>,
-        from: HostSlot<T>,
-    ) -> Result<()> {
-        self.transfer(to.into().span.written(), from)
-    }
-
-    /// Records a copy from a buffer or view into the graph's pinned memory of the same length.
-    pub fn read<'a, T: Pod>(&self, from: impl Into<View<'a, T>>, to: HostSlot<T>) -> Result<()> {
-        self.transfer(from.into().span.read(), to)
-    }
-
-    fn transfer<T: Pod>(&self, used: Use<'_>, host: HostSlot<T>) -> Result<()> {
-        let slot = host.find(&self.slots.borrow())?;
-        let copy = used.host_copy(self.stream, slot.resource.handle.get::<T>(), slot.len)?;
-        if slot.len > 0 {
-            let uses = [used, Span::all(&slot.resource).used(!used.write)];
-            self.push(Step::new(Op::Copy(copy), &uses));
-        }
-        Ok(())
-    }
-
-    /// Records a [callback](Enqueue::callback) that works on the graph's pinned memory. Unlike a
-    /// plain one, it is ordered only with other uses of that memory.
-    pub fn process<T: Pod>(
-        &self,
-        host: HostSlot<T>,
-        mut function: impl FnMut(&mut [T]) + Send + 'static,
-    ) -> Result<()> {
-        let Slot { resource, len, .. } = host.find(&self.slots.borrow())?;
-        let address = resource.handle;
-        // SAFETY: the step holds the memory, which is freed only after replays in flight. It is a
-        // write of it, so no other step runs on it meanwhile, and the graph does not lend it.
-        let call = move || function(unsafe { std::slice::from_raw_parts_mut(address.get(), len) });
-        self.push(Step::new(
-            Op::Call(HostCall::new(call)),
-            &[Span::all(&resource).written()],
-        ));
-        Ok(())
-    }
-
     pub(super) fn push(&self, mut step: Step) {
-        step.in_order |= self.serial.get();
+        step.in_order = step
+            .in_order
+            .or(self.serial.get().then_some(InOrder::Serial));
+        self.temporaries.borrow().substitute(&mut step);
         self.steps.borrow_mut().push(step);
     }
 }
@@ -324,17 +159,52 @@ impl Sink for Recorder<'_> {
             Command::Fill(fill) => Op::Fill(fill.clone()),
             Command::Copy(copy) => Op::Copy(*copy),
             Command::Call(call) => Op::Call(call.clone()),
-            Command::CopyFromPeer(..) | Command::Graph(_) => {
+            Command::CopyFromPeer(..) | Command::Graph(_) | Command::Write(..) => {
                 bail!(Unsupported, "a graph cannot hold this command")
             }
         };
-        self.push(Step::new(op, uses));
+        let mut step = Step::new(op, uses);
+        if let Op::Launch(..) = step.op {
+            step.label = self.next_label.take();
+        }
+        self.push(step);
         Ok(())
     }
 
-    /// The buffer can be read before the first replay fills it.
-    fn allocated(&self, bytes: ViewMut<'_, u8>, _: Private) -> Result<()> {
-        self.stream.fill(bytes, 0)
+    unsafe fn allocate<T: Pod>(
+        &self,
+        len: usize,
+        will_be_filled: bool,
+        _: Private,
+    ) -> Result<Buffer<T>> {
+        let (allocator, bytes) = (
+            self.stream.device().allocator(),
+            memory::bytes_of::<T>(len)?,
+        );
+        self.temporaries.borrow_mut().make_room();
+        let mut memory = allocator.allocate(&self.stream.queue, bytes)?;
+        if will_be_filled {
+            // The buffer can be read before the first replay fills it.
+            memory::fill(self.stream, Span::all(&memory).part(0..bytes), &[0])?;
+        }
+        if allocator.reuses() && bytes > 0 {
+            self.temporaries.borrow_mut().add(&mut memory, bytes);
+        }
+        // SAFETY: the memory has room for that many. The caller vouches for the contents.
+        Ok(unsafe { Buffer::from_parts(memory, 0, len) })
+    }
+
+    unsafe fn lend_to<'env, R>(
+        &'env self,
+        calls: impl FnOnce(&Loan<'env>) -> Result<R, ForeignError>,
+        _: Private,
+    ) -> Result<R> {
+        // SAFETY: the caller's promise.
+        unsafe { self.capture_loan(calls) }
+    }
+
+    fn keep_label(&self, label: &str, _: Private) {
+        self.next_label.set(Some(label.into()));
     }
 }
 
@@ -348,19 +218,5 @@ impl fmt::Debug for Recorder<'_> {
             self.steps.borrow().len(),
             self.stream.device()
         )
-    }
-}
-
-impl<T> Clone for HostSlot<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for HostSlot<T> {}
-
-impl<T> fmt::Debug for HostSlot<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HostSlot<{}>({})", std::any::type_name::<T>(), self.id)
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a graph on a stream.
 
 use super::Graph;
+use super::order::unordered_strays;
 use super::step::{Held, Op, Step};
 use crate::command::{Command, Move, Place};
 use crate::error::bail;
@@ -14,20 +15,38 @@ impl Stream {
     pub fn replay(&self, graph: &mut Graph) -> Result<()> {
         span!(DEBUG, "replay", steps = graph.steps.len());
         graph.expect_on(self.device())?;
-        graph.refresh()?;
         graph.last_replay = None;
-        let replay = Replay {
-            stream: self,
-            uses: &graph.uses,
-        };
-        replay.ordered(|| match &mut graph.native {
-            Some(native) => replay.issue(Command::Graph(native.instance())),
-            None => replay.run(&graph.steps),
-        })?;
+        while !self.try_replay(graph)? {}
         if !graph.slots.is_empty() {
             graph.last_replay = Some(Event::record(&self.queue, false)?);
         }
         Ok(())
+    }
+
+    /// Returns false, with nothing enqueued, if an address was taken that changes the edges.
+    fn try_replay(&self, graph: &mut Graph) -> Result<bool> {
+        graph.refresh()?;
+        if graph.native.is_none() && graph.steps.iter().any(|step| step.extent() > 1) {
+            self.device().expect_may_block()?;
+        }
+        let replay = Replay {
+            stream: self,
+            uses: &graph.uses,
+        };
+        replay.ordered(|| {
+            // Asked only now, since a table that another thread has just written is ordered ahead.
+            if unordered_strays(&graph.steps, &graph.watched)
+                .next()
+                .is_some()
+            {
+                return Ok(false);
+            }
+            match &mut graph.native {
+                Some(native) => replay.issue(Command::Graph(native.instance()))?,
+                None => replay.run(&graph.steps)?,
+            }
+            Ok(true)
+        })
     }
 }
 
@@ -37,7 +56,7 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    fn ordered(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn ordered(&self, enqueue: impl FnOnce() -> Result<bool>) -> Result<bool> {
         let uses = self.uses.iter().map(Held::get);
         self.stream.queue.with_access(uses.clone(), || {
             // A graph borrows nothing, so only this keeps it from a buffer that is lent.

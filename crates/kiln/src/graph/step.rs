@@ -5,8 +5,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::capture::Captured;
+use super::order::InOrder;
 use crate::Kernel;
-use crate::command::{Command, Fill, HostCall, Move};
+use crate::backend::Handle;
+use crate::callback::HostCall;
+use crate::command::{Base, Command, Fill, Move};
 use crate::launch::{Geometry, Launch};
 use crate::resource::{Resource, Span, Use};
 
@@ -14,8 +17,8 @@ use crate::resource::{Resource, Span, Use};
 pub(super) struct Step {
     pub op: Op,
     pub uses: SmallVec<[Held; 3]>,
-    /// It runs after all earlier steps and before all later ones, whatever they touch.
-    pub in_order: bool,
+    pub in_order: Option<InOrder>,
+    pub label: Option<Arc<str>>,
     /// The driver's graph still has an older version of it.
     pub changed: bool,
 }
@@ -46,6 +49,8 @@ pub(super) struct Held {
     pub offset: usize,
     pub bytes: usize,
     pub write: bool,
+    /// The stand-in of the temporary that this is a use of, if that shares the resource's memory.
+    pub temporary: Option<Arc<Resource>>,
 }
 
 impl Held {
@@ -55,6 +60,7 @@ impl Held {
             offset: span.offset,
             bytes: span.bytes,
             write,
+            temporary: None,
         }
     }
 
@@ -71,6 +77,15 @@ impl Held {
 
     pub fn key(&self) -> usize {
         Arc::as_ptr(&self.resource).addr()
+    }
+
+    pub fn end(&self) -> usize {
+        self.offset.saturating_add(self.bytes)
+    }
+
+    /// Whether two uses of one resource must keep their order.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        (self.write || other.write) && self.offset.max(other.offset) < self.end().min(other.end())
     }
 }
 
@@ -103,21 +118,38 @@ impl Op {
         launch.geometry = in_graph(launch.geometry);
         Self::Launch(kernel.clone(), launch)
     }
+
+    /// Replaces each handle or address of a buffer.
+    pub fn move_buffers(&mut self, new_place: impl Fn(Handle) -> Handle) {
+        match self {
+            Self::Launch(_, launch) => launch.args.move_buffers(new_place),
+            Self::Fill(fill) => fill.memory = new_place(fill.memory),
+            Self::Copy(copy) => {
+                for end in [&mut copy.to.base, &mut copy.from.base] {
+                    if let Base::Device(memory) = end {
+                        *memory = new_place(*memory);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Step {
     pub fn new(op: Op, uses: &[Use<'_>]) -> Self {
-        // kiln cannot see what these touch.
         let in_order = match &op {
-            Op::Launch(_, launch) => launch.args.has_raw_pointer,
-            Op::Call(_) => uses.is_empty(),
-            Op::Foreign(_) | Op::Barrier => true,
-            _ => false,
+            Op::Launch(kernel, launch) => InOrder::of(kernel, launch),
+            Op::Call(_) if uses.is_empty() => Some(InOrder::Callback),
+            Op::Foreign(_) => Some(InOrder::Foreign),
+            Op::Barrier => Some(InOrder::Barrier),
+            _ => None,
         };
         Self {
             op,
             uses: uses.iter().copied().map(Held::new).collect(),
             in_order,
+            label: None,
             changed: false,
         }
     }
@@ -145,8 +177,12 @@ impl Step {
     /// shape of the graph depend on.
     pub fn takes_in_place(&self, launch: &Launch, uses: &[Use<'_>]) -> bool {
         let is_same = |(held, used): (&Held, &Use<'_>)| identity(held.get()) == identity(*used);
-        matches!(&self.op, Op::Launch(_, old) if shape(old) == shape(launch))
-            && (self.in_order || !launch.args.has_raw_pointer)
+        let Op::Launch(kernel, old) = &self.op else {
+            return false;
+        };
+        shape(old) == shape(launch)
+            && old.args.reach == launch.args.reach
+            && (self.in_order.is_some() || InOrder::of(kernel, launch).is_none())
             && self.uses.len() == uses.len()
             && self.uses.iter().zip(uses).all(is_same)
     }
@@ -157,10 +193,12 @@ impl Step {
                 let same_kernel = old_kernel.0.handle == new_kernel.0.handle;
                 (same_kernel && shape(old) == shape(new), old == new)
             }
-            (Op::Fill(old), Op::Fill(new)) => (true, old == new),
+            (Op::Fill(old), Op::Fill(new)) => {
+                (old.pieces().len() == new.pieces().len(), old == new)
+            }
             (Op::Copy(old), Op::Copy(new)) => (true, old == new),
             (Op::Call(old), Op::Call(new)) => (true, Arc::ptr_eq(old, new)),
-            (Op::Foreign(old), Op::Foreign(new)) => (Arc::ptr_eq(old, new), true),
+            (Op::Foreign(old), Op::Foreign(new)) => (old.is_like(new), Arc::ptr_eq(old, new)),
             (Op::Barrier, Op::Barrier) => (true, true),
             (Op::Test { leads: old }, Op::Test { leads: new }) => {
                 (old == new && self.uses[0] == newer.uses[0], true)
@@ -170,10 +208,16 @@ impl Step {
             }
             _ => (false, false),
         };
+        let reach = |step: &Self| match &step.op {
+            Op::Launch(_, launch) => Some(launch.args.reach),
+            _ => None,
+        };
         Difference {
             shape: !same_shape,
             work: !same_work,
-            uses: self.uses != newer.uses || self.in_order != newer.in_order,
+            uses: self.uses != newer.uses
+                || self.in_order != newer.in_order
+                || reach(self) != reach(newer),
         }
     }
 }

@@ -130,6 +130,8 @@ impl Stream {
             keeper: Some(ManuallyDrop::new(Box::new(Keeper::new(owner)))),
         });
         let resource = Resource::new(device, Some(&self.queue), handle, owner);
+        // The other library knows its address.
+        resource.expose();
         // SAFETY: the driver says that there is room.
         Ok(unsafe { Buffer::from_parts(resource, offset, len) })
     }

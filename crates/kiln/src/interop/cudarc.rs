@@ -23,7 +23,9 @@
 //! ```
 
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use cudarc::driver::{
@@ -31,13 +33,23 @@ use cudarc::driver::{
     SyncOnDrop,
 };
 
+#[cfg(feature = "cublas")]
+pub use super::blas::Blas;
 use super::{Loan, RawDevice, RawMemory, RawStream};
 use crate::error::bail;
 use crate::sync::{Mutex, lock};
 use crate::{Buffer, Device, Error, Result, Stream, View, ViewMut};
 
-fn failed(error: DriverError) -> Error {
-    Error::other(error).context("cudarc failed")
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        Self::other(error).context("cudarc failed")
+    }
+}
+
+impl From<cudarc::nvrtc::CompileError> for Error {
+    fn from(error: cudarc::nvrtc::CompileError) -> Self {
+        Self::other(error).context("cudarc failed")
+    }
 }
 
 /// cudarc's handle of a device's primary context, which lasts as long as the process.
@@ -63,6 +75,37 @@ pub(crate) struct Twin {
 }
 
 impl Twin {
+    /// The twin in `place`, which is made for `raw` on first use.
+    fn stream(place: &OnceLock<Self>, device: &Device, raw: RawStream) -> Result<Arc<CudaStream>> {
+        if let Some(twin) = place.get() {
+            return Ok(twin.stream.clone());
+        }
+        let raw = raw.cuda()?;
+        if device.info().is_built_in {
+            bail!(
+                Unsupported,
+                "cudarc cannot reach {device}; run the program with `kiln emulate`, and open `cuda`"
+            );
+        }
+        let _entered = device.enter()?;
+        let context = primary_context(device.info().index)?;
+        if context.cu_ctx().cast() != device.raw().cuda()? {
+            bail!(
+                Unsupported,
+                "{device} is not in the primary context; make the stream with cudarc, and call \
+                 `Stream::from_cudarc`"
+            );
+        }
+        // SAFETY: the stream is of this context, and its queue does not release it while the
+        // wrapper is shared. Both libraries' work goes on the one stream, in order.
+        let stream = unsafe { context.wrap_borrowed_stream(raw.cast()) };
+        let twin = || Self {
+            stream,
+            is_wrapper: true,
+        };
+        Ok(place.get_or_init(twin).stream.clone())
+    }
+
     /// Whether cudarc can still use the handle, which must then stay valid for good.
     pub fn outlives_queue(self) -> bool {
         self.is_wrapper && Arc::into_inner(self.stream).is_none()
@@ -75,33 +118,7 @@ impl Stream {
     ///
     /// If it outlives this `Stream` and its buffers, the driver's stream is never destroyed.
     pub fn cudarc(&self) -> Result<Arc<CudaStream>> {
-        if let Some(twin) = self.queue.cudarc.get() {
-            return Ok(twin.stream.clone());
-        }
-        let (device, raw) = (self.device(), self.raw().cuda()?);
-        if device.info().is_built_in {
-            bail!(
-                Unsupported,
-                "cudarc cannot reach {device}; run the program with `kiln emulate`, and open `cuda`"
-            );
-        }
-        let _entered = device.enter()?;
-        let context = primary_context(device.info().index).map_err(failed)?;
-        if context.cu_ctx().cast() != device.raw().cuda()? {
-            bail!(
-                Unsupported,
-                "{device} is not in the primary context; make the stream with cudarc, and call \
-                 `Stream::from_cudarc`"
-            );
-        }
-        // SAFETY: the stream is of this context, and its queue does not release it while the
-        // wrapper is shared. Both libraries' work goes on the one stream, in order.
-        let stream = unsafe { context.wrap_borrowed_stream(raw.cast()) };
-        let twin = || Twin {
-            stream,
-            is_wrapper: true,
-        };
-        Ok(self.queue.cudarc.get_or_init(twin).stream.clone())
+        Twin::stream(&self.queue.cudarc, self.device(), self.raw())
     }
 
     /// Works on a stream of cudarc's, in its context.
@@ -122,7 +139,7 @@ impl Stream {
     /// Makes a buffer of cudarc's memory, with no copy. kiln's work comes after cudarc's so far.
     pub fn adopt_slice<T: Pod + Send>(&self, mut slice: CudaSlice<T>) -> Result<Buffer<T>> {
         let stream = self.cudarc()?;
-        stream.join(slice.stream()).map_err(failed)?;
+        stream.join(slice.stream())?;
         let (address, _) = slice.device_ptr_mut(&stream);
         // SAFETY: the slice keeps the memory, and this stream now waits for all work on it.
         unsafe { self.adopt_buffer(RawMemory::Cuda(address), slice.len(), slice) }
@@ -135,6 +152,8 @@ pub struct Slice<'loan, T> {
     address: u64,
     len: usize,
     stream: Arc<CudaStream>,
+    /// The loan's flag, if the work is being recorded.
+    has_strayed: Option<&'loan AtomicBool>,
     loan: PhantomData<&'loan [T]>,
 }
 
@@ -143,8 +162,17 @@ pub struct Slice<'loan, T> {
 pub struct SliceMut<'loan, T>(Slice<'loan, T>);
 
 /// With the feature `cudarc`. A library that was set up on another stream than the lent one still
-/// gets the right order, but by blocking the host before and after its call.
+/// gets the right order, but by blocking the host before and after its call. In a recording that
+/// is an error.
 impl<'env> Loan<'env> {
+    /// The lent stream, as cudarc's libraries take it.
+    pub fn cudarc(&self) -> Result<Arc<CudaStream>> {
+        match &self.capture {
+            Some(queue) => Twin::stream(&queue.cudarc, &queue.device, self.stream()),
+            None => self.stream.cudarc(),
+        }
+    }
+
     /// Memory that cudarc reads.
     pub fn slice<T: Pod>(&self, memory: impl Into<View<'env, T>>) -> Result<Slice<'_, T>> {
         let memory = memory.into();
@@ -164,7 +192,8 @@ impl<'env> Loan<'env> {
         Ok(Slice {
             address: memory.cuda()?,
             len,
-            stream: self.stream.cudarc()?,
+            stream: self.cudarc()?,
+            has_strayed: self.capture.is_some().then_some(&self.has_strayed),
             loan: PhantomData,
         })
     }
@@ -181,6 +210,7 @@ impl<'loan, T> SliceMut<'loan, T> {
             address: self.0.address,
             len: self.0.len,
             stream: self.0.stream,
+            has_strayed: self.0.has_strayed,
             loan: PhantomData,
         })
     }
@@ -201,7 +231,10 @@ impl<T> DevicePtr<T> for Slice<'_, T> {
         if *stream == *self.stream {
             return (self.address, SyncOnDrop::Sync(None));
         }
-        stream.context().record_err(self.stream.synchronize());
+        match self.has_strayed {
+            Some(has_strayed) => has_strayed.store(true, Relaxed),
+            None => stream.context().record_err(self.stream.synchronize()),
+        }
         stream
             .context()
             .record_err(stream.context().bind_to_thread());

@@ -93,6 +93,7 @@ impl Stream {
         crate::memory::expect_shape(shape, memory.len())?;
         let dtype = data_type::<T>()?;
         self.acquire(memory.span.written())?;
+        memory.span.resource.expose();
 
         let mut export = Export {
             memory: memory.span.resource.clone(),

@@ -13,25 +13,25 @@
 //! The features `cudarc`, `dlpack` and `ndarray` add methods to [`Stream`](crate::Stream).
 
 mod adopt;
+#[cfg(feature = "cublas")]
+mod blas;
 #[cfg(feature = "cudarc")]
 pub mod cudarc;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
-mod loan;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 
 pub(crate) use adopt::{Adopted, Keeper};
 use kiln_sys::cuda::{CUcontext, CUdeviceptr, CUstream};
 use kiln_sys::opencl::{cl_command_queue, cl_context, cl_device_id, cl_mem};
-pub use loan::Loan;
+
+pub use crate::error::ForeignError;
+pub use crate::stream::loan::Loan;
 
 use crate::error::bail;
 use crate::resource::Span;
 use crate::{Backend, Result};
-
-/// What calls into another library may fail with. `?` converts any error into it.
-pub type ForeignError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A driver's context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ accessors! {
 }
 
 impl RawMemory {
-    fn of(span: Span<'_>) -> Self {
+    pub(crate) fn of(span: Span<'_>) -> Self {
         let handle = span.resource.handle;
         match span.resource.device.backend() {
             Backend::Cuda => Self::Cuda(handle.address() + span.offset as u64),

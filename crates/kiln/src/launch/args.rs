@@ -10,7 +10,7 @@ use super::INLINE_ARGS;
 use crate::memory::{Image, RawImage, Sampler};
 use crate::resource::{Span, Use};
 use crate::signature::Type;
-use crate::{Buffer, View, ViewMut};
+use crate::{Buffer, Constant, View, ViewMut};
 
 /// One argument with its Rust type erased.
 #[derive(Clone, Copy)]
@@ -36,6 +36,8 @@ pub(crate) enum Given<'a> {
     },
     Sampler(Sampler),
     TensorMap(&'a [u8], Use<'a>),
+    /// Memory that the kernel reaches through pointers.
+    Also(&'a [Use<'a>]),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,6 +67,8 @@ pub trait AsSlots {
 /// | A struct | A `#[repr(C)]` struct of its size and alignment that is [`bytemuck::NoUninit`] |
 /// | `const T*` | `&buffer`, a [`View`], or [`Null`] |
 /// | `T*` | `&mut buffer`, a [`ViewMut`], [`read_only`], [`same_as`], or [`Null`] |
+/// | A pointer that may be null | [`optional`] |
+/// | None: memory behind pointers | [`also_reads`](super::also_reads), [`also_writes`](super::also_writes) |
 /// | `local T*`, `extern __shared__` | [`Local`] |
 /// | An image, texture or surface | `&image` or `&mut image`, and a [`Sampler`] |
 /// | `CUtensorMap` | [`TensorMap`](super::TensorMap) |
@@ -116,6 +120,8 @@ fn memory<T: Pod>(span: Span<'_>, access: Access) -> Given<'_> {
 arguments! {
     [T: Pod] &Buffer<T> => |buffer| memory::<T>(buffer.span(), Access::Shared);
     [T: Pod] &mut Buffer<T> => |buffer| memory::<T>(buffer.span(), Access::Exclusive);
+    [T: Pod] &Constant<T> => |constant| memory::<T>(constant.span(), Access::Shared);
+    [A: Arg] Optional<A> => |optional| optional.0.as_ref().map_or(Given::Null, |arg| arg.slot().0);
     [T: Pod] View<'_, T> => |view| memory::<T>(view.span, Access::Shared);
     [T: Pod] &View<'_, T> => |view| memory::<T>(view.span, Access::Shared);
     [T: Pod] ViewMut<'_, T> => |view| memory::<T>(view.span, Access::Exclusive);
@@ -177,6 +183,15 @@ pub fn same_as(index: usize) -> SameAs {
 /// A null pointer.
 #[derive(Clone, Copy, Debug)]
 pub struct Null;
+
+/// See [`optional`].
+#[derive(Clone, Copy, Debug)]
+pub struct Optional<A>(Option<A>);
+
+/// Passes a buffer or view if there is one, and else [`Null`]: `optional(bias.as_ref())`.
+pub fn optional<A: Arg>(memory: Option<A>) -> Optional<A> {
+    Optional(memory)
+}
 
 /// A CUDA address, for memory that kiln does not own.
 ///
@@ -320,6 +335,7 @@ impl fmt::Display for Given<'_> {
             Self::Image { image, .. } => write!(f, "a {}D image", image.format.dimensions),
             Self::Sampler(_) => f.write_str("a sampler"),
             Self::TensorMap(..) => f.write_str("a tensor map"),
+            Self::Also(uses) => write!(f, "{} buffers behind pointers", uses.len()),
         }
     }
 }

@@ -1,19 +1,26 @@
 //! The arguments and geometry of a launch. [`Enqueue::launch`](crate::Enqueue::launch) takes them.
 
+pub(crate) mod addresses;
+mod also;
 mod args;
 mod dims;
 mod geometry;
 mod pack;
+mod packed;
 pub(crate) mod shortcut;
 mod tensor_map;
 
 use smallvec::SmallVec;
 
-pub use args::{Arg, ArgList, Args, Local, Null, RawPointer, ReadOnly, SameAs, read_only, same_as};
+pub use also::{Also, Readable, Writable, also_reads, also_writes};
+pub use args::{
+    Arg, ArgList, Args, Local, Null, Optional, RawPointer, ReadOnly, SameAs, optional, read_only,
+    same_as,
+};
 pub(crate) use args::{Given, Slot};
 pub use dims::{Dims, Extent};
 pub(crate) use geometry::Geometry;
-pub(crate) use pack::Packed;
+pub(crate) use packed::Packed;
 pub use tensor_map::{Swizzle, TensorLayout, TensorMap};
 
 use crate::error::bail;
@@ -25,7 +32,7 @@ pub(crate) const INLINE_ARGS: usize = 32;
 
 type Uses<'a> = SmallVec<[Use<'a>; INLINE_ARGS]>;
 
-/// A checked launch, but for its kernel.
+/// A launch's validated geometry and arguments. The kernel is stored apart.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Launch {
     pub geometry: Geometry,

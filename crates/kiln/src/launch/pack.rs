@@ -1,92 +1,15 @@
 //! Checks arguments against a kernel's parameters, and packs them for the driver.
 
-use smallvec::SmallVec;
-
 use super::args::Access;
-use super::{Given, INLINE_ARGS, Slot, Uses};
+use super::packed::{Kind, Packed};
+use super::{Given, Slot, Uses, addresses};
+use crate::backend::Handle;
 use crate::backend::opencl::Part;
-use crate::backend::{Arguments, Handle};
 use crate::error::bail;
 use crate::memory::{Edge, Filter, RawImage, Sampler};
-use crate::resource::{Owner, Span};
+use crate::resource::{Mark, Owner, Span, Use};
 use crate::signature::{Param, ParamKind, Scalar, Type};
 use crate::{Backend, Error, ErrorKind, Kernel, Result};
-
-/// The bytes of each argument. They hold no pointers into themselves, so a graph can keep them.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Packed {
-    words: SmallVec<[u64; 2 * INLINE_ARGS]>,
-    fields: SmallVec<[Field; INLINE_ARGS]>,
-    /// On OpenCL, the arguments that get a sub-buffer when the launch is enqueued.
-    pub parts: SmallVec<[(usize, Part); 2]>,
-    /// Whether the kernel reaches memory that kiln cannot see.
-    pub has_raw_pointer: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Field {
-    /// Where the value starts, or `LOCAL`.
-    word: u32,
-    bytes: u32,
-}
-
-const LOCAL: u32 = u32::MAX;
-
-impl Packed {
-    /// Each argument's address and size. The address of OpenCL's local memory is null.
-    #[inline]
-    pub fn iter(&self) -> impl Arguments {
-        let words = self.words.as_ptr();
-        self.fields.iter().map(move |field| match field.word {
-            LOCAL => (std::ptr::null(), field.bytes as usize),
-            word => (words.wrapping_add(word as usize), field.bytes as usize),
-        })
-    }
-
-    /// Copies only the bytes in use, where `clone` moves all the room for arguments about.
-    pub fn copy_from(&mut self, other: &Self) {
-        self.words.clone_from(&other.words);
-        self.fields.clone_from(&other.fields);
-        self.parts.clone_from(&other.parts);
-        self.has_raw_pointer = other.has_raw_pointer;
-    }
-
-    pub fn set_handle(&mut self, argument: usize, handle: Handle) {
-        self.words[self.fields[argument].word as usize] = handle.address();
-    }
-
-    #[inline]
-    fn push_word(&mut self, word: u64, bytes: usize) {
-        self.begin(bytes);
-        self.words.push(word);
-    }
-
-    #[inline]
-    fn push_handle(&mut self, handle: Handle) {
-        self.push_word(handle.address(), size_of::<usize>());
-    }
-
-    #[inline]
-    fn push_bytes(&mut self, bytes: &[u8]) {
-        match *bytes {
-            [a, b, c, d] => self.push_word(u64::from_ne_bytes([a, b, c, d, 0, 0, 0, 0]), 4),
-            _ => {
-                self.begin(bytes.len());
-                self.words.extend(bytes.chunks(8).map(|chunk| {
-                    u64::from_ne_bytes(std::array::from_fn(|i| *chunk.get(i).unwrap_or(&0)))
-                }));
-            }
-        }
-    }
-
-    #[inline]
-    fn begin(&mut self, bytes: usize) {
-        self.fields.push(Field {
-            word: self.words.len() as u32,
-            bytes: bytes as u32,
-        });
-    }
-}
 
 /// Returns the bytes of all [`Local`](super::Local) arguments.
 #[inline]
@@ -97,8 +20,11 @@ pub(super) fn pack<'a>(
     uses: &mut Uses<'a>,
 ) -> Result<usize> {
     let is_cuda = kernel.device().backend() == Backend::Cuda;
-    let takes_param =
-        |slot: &&Slot<'_>| !is_cuda || !matches!(slot.0, Given::Local(..) | Given::Sampler(_));
+    let takes_param = |slot: &&Slot<'_>| match slot.0 {
+        Given::Local(..) | Given::Sampler(_) => !is_cuda,
+        Given::Also(_) => false,
+        _ => true,
+    };
     let params = kernel.signature().params();
     let count = slots.iter().filter(takes_param).count();
     if count != params.len() {
@@ -108,8 +34,14 @@ pub(super) fn pack<'a>(
     let mut local_bytes = 0usize;
     let mut params = params.iter();
     for (index, slot) in slots.iter().enumerate() {
-        if let Given::Local(_, bytes) = slot.0 {
-            local_bytes = local_bytes.saturating_add(bytes);
+        match slot.0 {
+            Given::Local(_, bytes) => local_bytes = local_bytes.saturating_add(bytes),
+            Given::Also(declared) => {
+                expect_on_device(kernel, index, declared)?;
+                packed.reach.is_declared = true;
+                uses.extend_from_slice(declared);
+            }
+            _ => {}
         }
         match takes_param(&slot).then(|| params.next()).flatten() {
             Some(param) => Position {
@@ -124,6 +56,12 @@ pub(super) fn pack<'a>(
         }
     }
     Ok(local_bytes)
+}
+
+fn expect_on_device(kernel: &Kernel, index: usize, declared: &[Use<'_>]) -> Result<()> {
+    let check = |used: &Use<'_>| used.span.resource.expect_on(kernel.device(), "the buffer");
+    let checked = declared.iter().try_for_each(check);
+    checked.map_err(|error| error.context(format!("argument {index} of `{}`", kernel.name())))
 }
 
 #[cold]
@@ -177,7 +115,7 @@ impl<'a> Position<'_, 'a> {
                 if let (Type::Struct(_), Type::Struct(_), Some(align)) = (want, given, align) {
                     self.check_struct_alignment(align)?;
                 }
-                packed.push_bytes(bytes);
+                packed.push_bytes(bytes, Kind::Value(align.unwrap_or(1).min(8) as u8));
                 Ok(())
             }
             (&Given::Memory(element, span, access), _) => {
@@ -249,9 +187,11 @@ impl<'a> Position<'_, 'a> {
         on_device.map_err(|error| error.context(self.describe()))?;
 
         if self.is_cuda {
-            packed.push_word(span.resource.handle.address() + span.offset as u64, 8);
+            packed.reach.has_table |=
+                addresses::fit_in(element) && !span.resource.is(Mark::WithoutAddresses);
+            packed.push_handle(Handle::from_address(span.address()), Kind::Buffer);
         } else if span.whole {
-            packed.push_handle(span.resource.handle);
+            packed.push_handle(span.resource.handle, Kind::Buffer);
         } else {
             self.pack_part(span, access, packed)?;
         }
@@ -260,7 +200,7 @@ impl<'a> Position<'_, 'a> {
 
     fn pack_part(&self, span: Span<'_>, access: Access, packed: &mut Packed) -> Result<()> {
         if span.bytes == 0 {
-            packed.push_handle(Handle::NULL);
+            packed.push_handle(Handle::NULL, Kind::Other);
             return Ok(());
         }
         let device = self.kernel.device();
@@ -279,8 +219,7 @@ impl<'a> Position<'_, 'a> {
             write: access == Access::Exclusive,
             is_foreign: matches!(span.resource.owner, Owner::Foreign(_)),
         };
-        packed.parts.push((packed.fields.len(), part));
-        packed.push_handle(Handle::NULL);
+        packed.push_part(part);
         Ok(())
     }
 
@@ -298,25 +237,28 @@ impl<'a> Position<'_, 'a> {
                 }
             },
             // An OpenCL driver that tells nothing of a parameter checks its size itself.
-            (Given::Value(_, bytes, _), _) if self.param.size == 0 => packed.push_bytes(bytes),
-            (Given::Null, _) if self.may_be_pointer() => packed.push_handle(Handle::NULL),
+            (Given::Value(_, bytes, _), _) if self.param.size == 0 => {
+                packed.push_bytes(bytes, Kind::Value(1))
+            }
+            (Given::Null, _) if self.may_be_pointer() => {
+                packed.push_handle(Handle::NULL, Kind::Other)
+            }
             (Given::RawPointer(address), _) if self.is_cuda && self.may_be_pointer() => {
-                packed.push_word(address, 8);
-                packed.has_raw_pointer = true;
+                packed.push_handle(Handle::from_address(address), Kind::Other);
+                packed.reach.has_raw_pointer = true;
             }
             (Given::Local(element, bytes), ParamKind::Local(want))
                 if want.takes_elements(element, true) =>
             {
                 // OpenCL refuses a size of zero. The geometry refuses one that does not fit here.
-                let bytes = bytes.clamp(1, u32::MAX as usize) as u32;
-                packed.fields.push(Field { word: LOCAL, bytes });
+                packed.push_local(bytes.clamp(1, u32::MAX as usize) as u32);
             }
             (Given::Image { image, write }, _) => {
                 let span = image.span();
                 span.resource
                     .expect_on(device, "the image")
                     .map_err(|e| e.context(self.describe()))?;
-                packed.push_handle(self.image_object(image, write)?);
+                packed.push_handle(self.image_object(image, write)?, Kind::Other);
                 uses.push(span.used(write));
             }
             (Given::Sampler(sampler), ParamKind::Sampler) => {
@@ -325,14 +267,14 @@ impl<'a> Position<'_, 'a> {
                     .driver()
                     .opencl()
                     .ok_or_else(|| self.mismatch(given))?;
-                packed.push_handle(opencl.sampler(sampler)?);
+                packed.push_handle(opencl.sampler(sampler)?, Kind::Other);
             }
             (Given::TensorMap(bytes, used), ParamKind::Value(Type::Struct(_) | Type::Unknown))
                 if bytes.len() == self.param.size =>
             {
                 let on_device = used.span.resource.expect_on(device, "the tensor");
                 on_device.map_err(|error| error.context(self.describe()))?;
-                packed.push_bytes(bytes);
+                packed.push_bytes(bytes, Kind::Other);
                 uses.push(used);
             }
             _ => return Err(self.mismatch(given)),

@@ -97,7 +97,7 @@ pub(crate) unsafe fn launch(
                 }
                 tracked[buffers].write((&span.resource.tracker, access == Access::Exclusive));
                 buffers += 1;
-                span.resource.handle.address() + span.offset as u64
+                span.address()
             }
             _ => return None,
         });

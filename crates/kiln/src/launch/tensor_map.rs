@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::args::AsSlot;
 use super::{Given, Slot};
 use crate::error::bail;
-use crate::resource::Use;
+use crate::resource::{Mark, Use};
 use crate::signature::{Scalar, Type};
 use crate::{Result, View, ViewMut};
 
@@ -89,7 +89,8 @@ impl TensorLayout {
                 "a tensor's elements have 1, 2, 4 or 8 bytes, not {size}"
             ),
         };
-        let address = span.resource.handle.address() + span.offset as u64;
+        let address = span.address();
+        span.resource.mark(Mark::Fixed);
         self.check(scalar.size(), span.bytes / scalar.size(), address)?;
         let _entered = device.enter()?;
         let bytes = cuda.encode_tensor_map(self, scalar, address)?;

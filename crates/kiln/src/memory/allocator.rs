@@ -2,7 +2,8 @@
 //!
 //! A dropped buffer goes, whole, to the cache of its home queue. Work still in flight on it is
 //! ahead of any later use on that queue, so it can be handed out again at once, with no driver
-//! call and no event. Sizes are rounded up by at most an eighth, so that near sizes share blocks.
+//! call and no event. A request takes a cached block that is up to an eighth larger. New blocks are
+//! rounded up by as much if they are small, and by less than 1% if they are large.
 //!
 //! All policy runs on a miss, since only misses make the reserve grow.
 
@@ -20,7 +21,10 @@ use crate::trace::span;
 use crate::{Device, DeviceInfo, Error, ErrorKind, Result};
 
 const SMALLEST_BLOCK: usize = 512;
-const LARGEST_ROUNDING: usize = 32 << 20;
+const LARGE_BLOCK: usize = 1 << 20;
+const LARGEST_ROUNDING: usize = 2 << 20;
+/// How often a full device is tried again while other threads keep refilling their caches.
+const RETRIES: usize = 16;
 /// A cache of this size is always allowed, however little is in use.
 const CACHE_FLOOR: u64 = 256 << 20;
 
@@ -67,17 +71,31 @@ impl Cache {
     }
 
     fn clear(&self) {
-        let mut blocks = lock(&self.0);
-        blocks.bytes = 0;
-        let freed = std::mem::take(&mut blocks.by_size);
-        drop(blocks);
+        let freed = std::mem::take(&mut lock(&self.0).by_size);
+        let bytes: usize = freed.iter().map(|(size, blocks)| size * blocks.len()).sum();
         drop(freed);
+        // They count as cached until they are gone, or another thread would take them for in use.
+        lock(&self.0).bytes -= bytes as u64;
+    }
+}
+
+impl Blocks {
+    #[inline]
+    fn take(&mut self, size: usize) -> Option<Arc<Resource>> {
+        let (size, block) = match self.by_size.get_mut(&size).and_then(Vec::pop) {
+            Some(block) => (size, block),
+            None => (self.by_size.range_mut(size..=size + size / 8))
+                .find_map(|(&size, blocks)| Some((size, blocks.pop()?)))?,
+        };
+        self.bytes -= size as u64;
+        Some(block)
     }
 }
 
 #[inline]
 fn size_class(bytes: usize) -> usize {
-    let step = (bytes.next_power_of_two() / 16).clamp(SMALLEST_BLOCK, LARGEST_ROUNDING);
+    let steps = if bytes > LARGE_BLOCK { 256 } else { 16 };
+    let step = (bytes.next_power_of_two() / steps).clamp(SMALLEST_BLOCK, LARGEST_ROUNDING);
     (bytes + step - 1) & !(step - 1)
 }
 
@@ -99,13 +117,13 @@ impl Allocator {
     pub fn allocate(&self, queue: &Arc<Queue>, bytes: usize) -> Result<Arc<Resource>> {
         queue.device.driver().health()?;
         let size = if self.exact { bytes } else { size_class(bytes) };
-        let mut blocks = lock(&queue.cache.0);
-        if let Some(block) = blocks.by_size.get_mut(&size).and_then(Vec::pop) {
-            blocks.bytes -= size as u64;
-            return Ok(block);
-        }
-        drop(blocks);
-        self.miss(queue, bytes, size)
+        let cached = lock(&queue.cache.0).take(size);
+        cached.map_or_else(|| self.miss(queue, bytes, size), Ok)
+    }
+
+    /// Whether memory may serve another buffer without passing through the driver.
+    pub fn reuses(&self) -> bool {
+        !self.exact
     }
 
     /// Caches a block that no graph holds. Any other is freed by its last owner's drop.
@@ -120,7 +138,7 @@ impl Allocator {
         if resource.device.allocator().exact || size != size_class(size) {
             return;
         }
-        // They would stand in the way of the next owner's views.
+        // A block that keeps sub-buffers is freed, since the next owner's views may overlap them.
         let opencl = resource.device.driver().opencl();
         if opencl.is_some_and(|opencl| opencl.keeps_sub_buffers(resource.handle)) {
             return;
@@ -131,6 +149,7 @@ impl Allocator {
         if let Ok(label) = resource.label.get_mut() {
             *label = None;
         }
+        resource.clear_marks();
         let mut blocks = lock(&home.cache.0);
         if !blocks.closed {
             blocks.bytes += size as u64;
@@ -171,19 +190,16 @@ impl Allocator {
             clear_caches(device);
         }
 
-        let out_of_memory = |error: &Error| error.kind() == ErrorKind::OutOfMemory;
         let size = rounded.min(info.max_allocation_bytes as usize);
-        let block = self.reserve(queue, size).or_else(|error| {
-            if !out_of_memory(&error) {
-                return Err(error);
-            }
-            device.trim()?;
-            self.reserve(queue, bytes)
-        });
+        let block = match self.reserve(queue, size) {
+            Ok(Some(block)) => Ok(block),
+            Err(error) if !is_out_of_memory(&error) => Err(error),
+            _ => self.reserve_after_trim(queue, bytes),
+        };
         if block.is_ok() {
             self.peak_in_use.fetch_max(in_use, Relaxed);
         }
-        block.map_err(|error| match out_of_memory(&error) {
+        block.map_err(|error| match is_out_of_memory(&error) {
             true => error.context(format!(
                 "cannot allocate {bytes} bytes on {device}, where {} of {} are in kiln's buffers",
                 stats.in_use_bytes, info.memory_bytes
@@ -192,14 +208,39 @@ impl Allocator {
         })
     }
 
-    fn reserve(&self, queue: &Arc<Queue>, size: usize) -> Result<Arc<Resource>> {
+    /// Other threads may take the room that a trim has made, and leave it in their caches. So the
+    /// limit refuses only when the buffers in use leave no room.
+    fn reserve_after_trim(&self, queue: &Arc<Queue>, bytes: usize) -> Result<Arc<Resource>> {
+        let (device, mut retries) = (&queue.device, 0..RETRIES);
+        loop {
+            device.trim()?;
+            let reserved = self.reserve(queue, bytes);
+            let stats = device.memory_stats();
+            match reserved {
+                Ok(Some(block)) => return Ok(block),
+                Ok(None) if stats.in_use_bytes + bytes as u64 <= stats.limit_bytes => {}
+                Ok(None) => bail!(
+                    OutOfMemory,
+                    "that would pass the limit of {} bytes",
+                    stats.limit_bytes
+                ),
+                Err(error) if is_out_of_memory(&error) && stats.cached_bytes > 0 => {
+                    retries.next().ok_or(error)?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Takes a block from the driver, or gives `None` if the limit forbids it.
+    fn reserve(&self, queue: &Arc<Queue>, size: usize) -> Result<Option<Arc<Resource>>> {
         span!(DEBUG, "allocate", bytes = size);
         let device = &queue.device;
         let _entered = device.enter()?;
         let limit = self.limit.load(Relaxed);
         let add = |reserved: u64| Some(reserved + size as u64).filter(|&total| total <= limit);
         if self.reserved.fetch_update(Relaxed, Relaxed, add).is_err() {
-            bail!(OutOfMemory, "that would pass the limit of {limit} bytes");
+            return Ok(None);
         }
         let handle = device
             .driver()
@@ -208,13 +249,13 @@ impl Allocator {
                 self.reserved.fetch_sub(size as u64, Relaxed);
             })?;
         self.driver_allocations.fetch_add(1, Relaxed);
-        Ok(Resource::new(
-            device,
-            Some(queue),
-            handle,
-            Owner::Allocator(size),
-        ))
+        let owner = Owner::Allocator(size);
+        Ok(Some(Resource::new(device, Some(queue), handle, owner)))
     }
+}
+
+fn is_out_of_memory(error: &Error) -> bool {
+    error.kind() == ErrorKind::OutOfMemory
 }
 
 fn clear_caches(device: &Device) {
@@ -230,7 +271,9 @@ impl Device {
     pub fn memory_stats(&self) -> MemoryStats {
         let allocator = self.allocator();
         let queues = self.lifetimes().queues();
-        let cached_bytes = queues.iter().map(|queue| lock(&queue.cache.0).bytes).sum();
+        // All caches are locked at once, so that the figures are those of one moment.
+        let caches: Vec<_> = queues.iter().map(|queue| lock(&queue.cache.0)).collect();
+        let cached_bytes = caches.iter().map(|blocks| blocks.bytes).sum();
         MemoryStats {
             in_use_bytes: allocator
                 .reserved
@@ -252,6 +295,7 @@ impl Device {
     ///
     /// An allocation that finds no room does this by itself before it fails.
     pub fn trim(&self) -> Result<()> {
+        self.expect_may_block()?;
         clear_caches(self);
         self.lifetimes()
             .queues()
@@ -274,6 +318,10 @@ mod tests {
             let class = size_class(bytes);
             assert!(
                 class >= bytes && class <= bytes + (bytes / 8).max(SMALLEST_BLOCK),
+                "{bytes}"
+            );
+            assert!(
+                bytes <= LARGE_BLOCK || class - bytes < bytes / 100,
                 "{bytes}"
             );
             assert_eq!(size_class(class), class);

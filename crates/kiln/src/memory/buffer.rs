@@ -31,6 +31,8 @@ pub struct Buffer<T> {
     resource: ManuallyDrop<Arc<Resource>>,
     offset: usize,
     len: usize,
+    /// Whether it starts where its resource does, and no other buffer has a part of that.
+    whole: bool,
     element: PhantomData<T>,
 }
 
@@ -59,6 +61,7 @@ impl<T: Pod> Buffer<T> {
             resource: ManuallyDrop::new(resource),
             offset,
             len,
+            whole: offset == 0,
             element: PhantomData,
         }
     }
@@ -69,7 +72,7 @@ impl<T: Pod> Buffer<T> {
             resource: &self.resource,
             offset: self.offset,
             bytes: self.len * size_of::<T>(),
-            whole: self.offset == 0,
+            whole: self.whole,
         }
     }
 
@@ -109,6 +112,33 @@ impl<T: Pod> Buffer<T> {
     /// Borrows the elements before `mid` and the rest, to write both.
     pub fn split_at_mut(&mut self, mid: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
         ViewMut::from(self).split_at_mut(mid)
+    }
+
+    /// Keeps the elements before `mid`, and returns the rest as a buffer that a struct can own.
+    ///
+    /// Nothing is copied. The two share one allocation and its label until both are dropped, and
+    /// are ordered and passed to kernels as [views](View) of it are.
+    ///
+    /// ```
+    /// # use kiln::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut keys = stream.upload(&[1, 2, 3, 4])?;
+    /// let values = keys.split_off(2)?;
+    /// stream.copy(&mut keys, &values)?;
+    /// assert_eq!(stream.download(&keys)?, [3, 4]);
+    /// # Ok::<(), kiln::Error>(())
+    /// ```
+    pub fn split_off(&mut self, mid: usize) -> Result<Self> {
+        let rest = self.view(mid..)?;
+        let rest = Self {
+            resource: self.resource.clone(),
+            offset: rest.span.offset,
+            len: rest.len(),
+            whole: false,
+            element: PhantomData,
+        };
+        (self.len, self.whole) = (mid, false);
+        Ok(rest)
     }
 }
 

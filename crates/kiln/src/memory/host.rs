@@ -17,7 +17,8 @@ const IMPORT_CHUNK_BYTES: usize = 64 << 20;
 
 /// Each of these blocks until its copy has ended, and so until the stream's earlier work has.
 impl Stream {
-    /// Copies a slice into a new buffer.
+    /// Copies a slice into a new buffer. For a small array, [`constant`](crate::Enqueue::constant)
+    /// does not wait, and works on a recorder too.
     pub fn upload<T: Pod>(&self, from: &[T]) -> Result<Buffer<T>> {
         // SAFETY: it is written whole before it is returned.
         let mut buffer = unsafe { self.uninit(from.len())? };
@@ -108,6 +109,7 @@ impl Stream {
         if copy.extent.contains(&0) {
             return device.driver().health();
         }
+        device.expect_may_block()?;
         span!(
             DEBUG,
             "copy",
@@ -142,9 +144,7 @@ impl Stream {
         if let Ok(true) = issued {
             return Ok(());
         }
-        if issued.is_err() {
-            let _ = device.driver().bind();
-        }
+        let _bound = issued.is_err().then(|| device.driver().bind());
         // A kernel's fault fails the copy too, but only the wait tells it from other errors.
         device.driver().synchronize(queue.handle)?;
         issued.map(drop)

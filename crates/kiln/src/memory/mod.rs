@@ -2,6 +2,7 @@
 
 mod allocator;
 mod buffer;
+mod constant;
 mod fill;
 mod host;
 mod image;
@@ -13,6 +14,7 @@ mod window;
 pub use allocator::MemoryStats;
 pub(crate) use allocator::{Allocator, Cache};
 pub use buffer::Buffer;
+pub use constant::Constant;
 pub(crate) use fill::fill;
 pub use image::{Edge, Filter, Image, ImageLayout, Sampler};
 pub(crate) use image::{ImageFormat, RawImage};

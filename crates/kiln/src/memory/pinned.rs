@@ -23,6 +23,7 @@ pub(crate) struct HostMemory {
 
 impl HostMemory {
     pub fn new(device: &Device, bytes: usize) -> Result<Self> {
+        device.expect_may_block()?;
         device.lifetimes().collect(device.driver());
         let _entered = device.enter()?;
         let block = device.driver().allocate_host(bytes.max(1));

@@ -67,6 +67,7 @@ impl Device {
     /// memory is pinned on first use. Each thread needs 2 MiB of it. With no thread, every copy
     /// goes straight to the driver.
     pub fn set_staging(&self, bytes: usize, threads: usize) -> Result<()> {
+        self.expect_may_block()?;
         let staging = self.staging();
         let _entered = self.enter()?;
         let mut lanes = lock(&staging.lanes);

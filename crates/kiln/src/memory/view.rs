@@ -8,7 +8,7 @@ use bytemuck::Pod;
 
 use crate::error::bail;
 use crate::resource::Span;
-use crate::{Backend, Buffer, Result};
+use crate::{Buffer, Result};
 
 /// A range of a [`Buffer`], to read. `&buffer` converts into one.
 ///
@@ -124,21 +124,30 @@ view_basics!(View, view);
 view_basics!(ViewMut, view_mut);
 
 impl<T: Pod> View<'_, T> {
-    /// The CUDA address of the first element. kiln cannot order what is done through it.
+    /// The CUDA address of the first element, for a table of pointers or a struct.
+    ///
+    /// A launch that follows it says so with [`also_reads`](crate::launch::also_reads) or
+    /// [`also_writes`](crate::launch::also_writes). kiln cannot order other uses of it.
     pub fn address(&self) -> Result<u64> {
         let resource = self.span.resource;
-        if resource.device.backend() != Backend::Cuda {
+        if !resource.device.facts().has_addresses {
             bail!(
                 Unsupported,
                 "buffers on {} have no addresses",
                 resource.device
             );
         }
-        Ok(resource.handle.address() + self.span.offset as u64)
+        resource.expose();
+        Ok(self.span.address())
     }
 }
 
 impl<T: Pod> ViewMut<'_, T> {
+    /// Lends it for a shorter time, so that it can be passed or narrowed and then used again.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut::new(self.span)
+    }
+
     /// Splits it into the elements before `mid` and the rest.
     pub fn split_at_mut(self, mid: usize) -> Result<(Self, Self)> {
         let halves = (

@@ -2,12 +2,15 @@
 
 use bytemuck::Pod;
 
-use crate::command::{Command, HostCall, Move, Place};
+use super::loan::Loan;
+use crate::callback::HostCall;
+use crate::command::{Command, Move, Place};
+use crate::error::ForeignError;
 use crate::launch::{self, Args, Dims, shortcut};
 use crate::memory::{self, Image, Window};
 use crate::resource::{Span, Use};
 use crate::trace::span;
-use crate::{Buffer, Device, Kernel, Result, Stream, View, ViewMut};
+use crate::{Buffer, Constant, Device, Kernel, Result, Stream, View, ViewMut};
 
 /// A command, and what it reads and writes.
 #[allow(
@@ -38,14 +41,35 @@ pub trait Sink {
     #[doc(hidden)]
     unsafe fn submit(&self, work: Submit<'_>) -> Result<()>;
 
-    /// Hears of a new buffer before it is first filled.
+    /// Allocates a buffer. If `will_be_filled`, it is safe to read once a fill has been submitted.
+    ///
+    /// # Safety
+    /// Unless it is filled, each element is written before it is read.
     #[doc(hidden)]
-    fn allocated(&self, _bytes: ViewMut<'_, u8>, _: Private) -> Result<()> {
-        Ok(())
-    }
+    unsafe fn allocate<T: Pod>(
+        &self,
+        len: usize,
+        will_be_filled: bool,
+        _: Private,
+    ) -> Result<Buffer<T>>;
+
+    /// # Safety
+    /// As for [`Enqueue::lend`].
+    #[doc(hidden)]
+    unsafe fn lend_to<'env, R>(
+        &'env self,
+        calls: impl FnOnce(&Loan<'env>) -> Result<R, ForeignError>,
+        _: Private,
+    ) -> Result<R>;
+
+    #[doc(hidden)]
+    fn keep_label(&self, _label: &str, _: Private) {}
 }
 
-/// Work that a [`Stream`] runs and a [`Recorder`](crate::Recorder) stores. No call blocks.
+/// Work that a [`Stream`] runs and a [`Recorder`](crate::Recorder) stores.
+///
+/// No call waits for its own work. One can still be held up: by a full queue in the driver, by
+/// another thread's blocking copy on the stream, or by an allocation that finds no room.
 ///
 /// A function that takes `&impl Enqueue` is written once for both:
 ///
@@ -70,7 +94,9 @@ pub trait Enqueue: Sink {
     ///
     /// # Safety
     /// The kernel stays in bounds, writes only what is passed `&mut`, has no data race and keeps
-    /// no pointer. When recorded, that holds for every replay. See also [`Dims::dependent`] and
+    /// no pointer. When recorded, that holds for every replay. Memory that it reaches through
+    /// pointers is [declared](crate::launch::also_reads), or else the caller keeps it alive and
+    /// orders its uses across streams. See also [`Dims::dependent`] and
     /// [`RawPointer`](crate::launch::RawPointer).
     #[inline]
     unsafe fn launch(&self, kernel: &Kernel, dims: Dims, args: impl Args) -> Result<()> {
@@ -111,6 +137,48 @@ pub trait Enqueue: Sink {
         )
     }
 
+    /// Names the next launch, for [`Graph::labelled`](crate::Graph::labelled) and the graph's
+    /// picture. A stream ignores it.
+    #[inline]
+    fn label_next(&self, label: &str) {
+        self.keep_label(label, Private);
+    }
+
+    /// Allocates `len` elements and leaves them as they are.
+    ///
+    /// # Safety
+    /// Each element is written before it is read. When recorded, that holds for each replay and
+    /// each round of a loop that the buffer is made in, since its memory may serve others between.
+    #[inline]
+    unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.allocate(len, false, Private) }
+    }
+
+    /// Copies an array of up to 64 KiB to the device, where it never changes.
+    ///
+    /// Unlike [`Stream::upload`] it does not wait for the stream. On a recorder the copy is made
+    /// once, now, and is no step of the graph.
+    fn constant<T: Pod>(&self, values: &[T]) -> Result<Constant<T>> {
+        Constant::new(self.allocating_stream(Private), values)
+    }
+
+    /// Lets another library enqueue work on [`Loan::stream`]. A stream runs that work, as in
+    /// [`Stream::lend`]. A recorder needs CUDA, and captures it as one step that runs after all
+    /// earlier steps and before all later ones.
+    ///
+    /// # Safety
+    /// When recorded, all the work goes on the lent stream, which is another for each loan. On
+    /// every replay it stays in memory that the loan gave, or that the caller keeps alive and
+    /// orders. The stream is neither destroyed nor used after the loan.
+    unsafe fn lend<'env, R>(
+        &'env self,
+        calls: impl FnOnce(&Loan<'env>) -> Result<R, ForeignError>,
+    ) -> Result<R> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lend_to(calls, Private) }
+    }
+
     /// Allocates `len` zeroed elements. When recorded, each replay zeroes them again.
     fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.filled(len, T::zeroed())
@@ -119,8 +187,7 @@ pub trait Enqueue: Sink {
     /// Allocates `len` copies of `value`. When recorded, each replay fills them again.
     fn filled<T: Pod>(&self, len: usize, value: T) -> Result<Buffer<T>> {
         // SAFETY: it is filled below before anyone can read it.
-        let mut buffer = unsafe { self.allocating_stream(Private).uninit(len)? };
-        self.allocated(ViewMut::from(&mut buffer).cast()?, Private)?;
+        let mut buffer = unsafe { self.allocate(len, true, Private)? };
         self.fill(&mut buffer, value)?;
         Ok(buffer)
     }
@@ -198,12 +265,14 @@ pub trait Enqueue: Sink {
     /// Runs `function` on the host after the work so far. Later work waits for it.
     ///
     /// It runs on a thread of kiln's, so a panic is reported like any thread's and the stream goes
-    /// on. The device may be waiting for it, so it must not call kiln on that device or drop kiln's
-    /// objects; what it captured is dropped safely afterwards. CUDA runs one callback at a time, so
-    /// it must not wait for another callback or a future either.
+    /// on. The device may be waiting for it, so it should not call kiln on that device or drop
+    /// kiln's objects, and a call that waits for that device is an error. What it captured is
+    /// dropped safely afterwards. CUDA runs one callback at a time, so it must not wait for another
+    /// callback or a future either.
     fn callback(&self, function: impl FnMut() + Send + 'static) -> Result<()> {
+        let call = HostCall::new(self.device().key(), function);
         // SAFETY: the command touches no memory.
-        unsafe { self.submit(Submit::new(Command::Call(&HostCall::new(function)), &[])) }
+        unsafe { self.submit(Submit::new(Command::Call(&call), &[])) }
     }
 }
 

@@ -50,6 +50,9 @@ impl Event {
 
     /// Blocks until the stream has reached this point.
     pub fn synchronize(&self) -> Result<()> {
+        if self.device.expect_may_block().is_err() && !self.is_complete()? {
+            return self.device.expect_may_block();
+        }
         let _entered = self.device.enter()?;
         self.device.driver().wait_on_host(self.fence)
     }
@@ -98,6 +101,7 @@ impl Future for Event {
             return Poll::Ready(Ok(()));
         }
 
+        self.device.expect_may_block()?;
         let notice = Arc::new(Mutex::new(waiting));
         let shared = notice.clone();
         let wake = Box::new(move || {

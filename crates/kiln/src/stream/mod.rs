@@ -2,6 +2,7 @@
 
 mod enqueue;
 mod event;
+pub(crate) mod loan;
 mod queue;
 
 use std::fmt;
@@ -12,11 +13,14 @@ pub(crate) use enqueue::{Private, Sink, Submit};
 pub use event::Event;
 pub(crate) use queue::Queue;
 
+use bytemuck::Pod;
+use loan::Loan;
+
 use crate::command::Command;
-use crate::error::bail;
+use crate::error::{ForeignError, bail};
 use crate::resource::Use;
 use crate::track::Timeline;
-use crate::{Device, Result};
+use crate::{Buffer, Device, Result};
 
 /// A queue of work that runs in order on one device. See [`Enqueue`] for launches and copies.
 ///
@@ -118,6 +122,20 @@ impl Sink for Stream {
         self.queue.with_access(uses.iter().copied(), || unsafe {
             self.queue.issue(command)
         })
+    }
+
+    #[inline]
+    unsafe fn allocate<T: Pod>(&self, len: usize, _: bool, _: Private) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise. Every later use is ordered behind a fill.
+        unsafe { Self::uninit(self, len) }
+    }
+
+    unsafe fn lend_to<'env, R>(
+        &'env self,
+        calls: impl FnOnce(&Loan<'env>) -> Result<R, ForeignError>,
+        _: Private,
+    ) -> Result<R> {
+        Self::lend(self, calls)
     }
 }
 

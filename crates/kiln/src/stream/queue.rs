@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use super::Priority;
+use super::{Event, Priority};
 use crate::backend::{Driver, Fence, Handle};
 use crate::command::Command;
 use crate::interop::Keeper;
@@ -101,8 +101,18 @@ impl Queue {
 
     pub fn synchronize(&self) -> Result<()> {
         span!(DEBUG, "synchronize", stream = self.id);
+        self.device.expect_may_block()?;
         let _entered = self.device.enter()?;
         self.device.driver().synchronize(self.handle)
+    }
+
+    /// The device's fault, if it has had one, and else `error`. Another library reports a fault
+    /// in its own words, and kiln would learn of it only in its next call.
+    pub fn fault_or(&self, error: Error) -> Error {
+        match Event::record(self, false).and_then(|now| now.is_complete()) {
+            Err(fault) if fault.is_fatal() => fault,
+            _ => error,
+        }
     }
 }
 
@@ -131,7 +141,7 @@ impl Timeline for Queue {
         let fence = theirs.fence(earlier.handle, false)?;
         let waited = ours
             .bind()
-            .and_then(|()| ours.wait_on_queue(self.handle, fence));
+            .and_then(|_bound| ours.wait_on_queue(self.handle, fence));
         theirs.release_fence(fence);
         waited
     }

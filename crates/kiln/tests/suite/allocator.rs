@@ -4,13 +4,15 @@ use kiln::ErrorKind::OutOfMemory;
 use kiln::prelude::*;
 use kiln_testkit::{Outcome, isolated, skip};
 
-use crate::support::refused;
+use crate::support::{needs_threads, refused};
 
 kiln_testkit::tests! {
     every_device:
         dropped_memory_is_reused_and_trim_gives_it_back,
         at_the_limit_the_cache_is_released_before_an_allocation_fails,
         memory_that_moves_to_another_stream_does_not_pile_up,
+        large_tensors_waste_at_most_a_hundredth,
+        threads_do_not_fail_below_the_limit,
         short_lived_streams_leave_nothing_behind;
     cuda:
         when_the_device_is_full_the_cache_is_released,
@@ -18,7 +20,7 @@ kiln_testkit::tests! {
 
 const MIB: usize = 1 << 20;
 
-fn with_cache(test: impl FnOnce() -> Outcome) -> Outcome {
+pub fn with_cache(test: impl FnOnce() -> Outcome) -> Outcome {
     match std::env::var_os("KILN_EXACT_ALLOC") {
         Some(_) => skip("allocator", "KILN_EXACT_ALLOC turns the cache off"),
         None => isolated(test),
@@ -81,6 +83,46 @@ fn memory_that_moves_to_another_stream_does_not_pile_up(device: &Device) -> Outc
             assert!(figures(device)[1] <= 256 * MIB);
         }
         Ok(consumer.synchronize()?)
+    })
+}
+
+fn large_tensors_waste_at_most_a_hundredth(device: &Device) -> Outcome {
+    with_cache(|| {
+        let stream = device.stream()?;
+        for bytes in [MIB + 1, 5120 * 1024 * 2, 5120 * 5120 * 2, 33 * MIB + 7] {
+            let before = figures(device)[0];
+            // SAFETY: nothing reads it.
+            let _tensor = unsafe { stream.uninit::<u8>(bytes)? };
+            assert!(
+                figures(device)[0] - before <= bytes + bytes / 100,
+                "{bytes}"
+            );
+        }
+        // A slightly smaller request still takes a cached block.
+        let allocations = figures(device)[2];
+        drop(stream.zeros::<u8>(10 * MIB - MIB / 2)?);
+        assert_eq!(figures(device)[2], allocations);
+        Ok(())
+    })
+}
+
+fn threads_do_not_fail_below_the_limit(device: &Device) -> Outcome {
+    needs_threads!(device);
+    with_cache(|| {
+        device.set_memory_limit(17 * MIB as u64);
+        // Each holds at most 4 MiB, in sizes that leave its cache of little use.
+        let work = |thread: usize| {
+            let stream = device.stream()?;
+            let size = |turn: usize| (4 * MIB) >> ((turn + thread) % 4);
+            // SAFETY: nothing reads them.
+            (0..1500).try_for_each(|turn| unsafe { stream.uninit::<u8>(size(turn)) }.map(drop))
+        };
+        std::thread::scope(|scope| {
+            let threads = [0, 1, 2, 3].map(|thread| scope.spawn(move || work(thread)));
+            Ok(threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap())?)
+        })
     })
 }
 

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 use kiln::CUstreamCaptureMode_enum::{self as Mode, *};
-use kiln::ErrorKind::{Capture as CaptureError, InvalidInput};
+use kiln::ErrorKind::{Capture as CaptureError, InvalidInput, Unsupported};
 use kiln::graph::Capture;
 use kiln::prelude::*;
 use kiln::sys::cuda::{self, CUresult};
@@ -20,7 +20,10 @@ kiln_testkit::tests! {
         kilns_own_calls_break_no_capture,
         a_capture_ends_after_an_error_or_a_panic_with_the_first_cause,
         captured_allocations_replay_between_other_steps,
-        a_cublas_product_replays_inside_a_recording,
+        one_function_lends_a_stream_and_a_recorder,
+        recording_a_capture_again_instantiates_only_for_a_new_shape,
+        a_cublas_product_replays_inside_a_recording;
+    opencl: a_recorder_cannot_be_lent_without_capture,
 }
 
 type Foreign = Result<(), Box<dyn Error + Send + Sync>>;
@@ -175,6 +178,105 @@ fn captured_allocations_replay_between_other_steps(device: &Device) -> Outcome {
     let mut graph = rec.finish()?;
     (0..2).try_for_each(|_| stream.replay(&mut graph))?;
     assert_eq!(stream.download(&c)?, [4]);
+    assert!(
+        graph
+            .why_step_by_step()
+            .is_some_and(|why| why.contains("workspace"))
+    );
+    Ok(())
+}
+
+/// Another library sets a temporary to `value`, in `parts` calls, and kiln copies that to `out`.
+fn set_by_library(
+    queue: &impl Enqueue,
+    out: &mut Buffer<u32>,
+    value: u32,
+    parts: usize,
+) -> kiln::Result<()> {
+    let part = out.len() / parts;
+    // SAFETY: the calls write all of the temporary, on the lent stream.
+    unsafe {
+        let mut temporary = queue.uninit::<u32>(out.len())?;
+        queue.lend(|loan| {
+            let (address, raw) = (loan.write(&mut temporary)?.cuda()?, loan.stream().cuda()?);
+            (0..parts).try_for_each(|index| {
+                succeeded(cuda::api()?.cuMemsetD32Async(
+                    address + (4 * part * index) as u64,
+                    value,
+                    part,
+                    raw,
+                )?)
+            })
+        })?;
+        queue.copy(out, &temporary)
+    }
+}
+
+fn one_function_lends_a_stream_and_a_recorder(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let mut out = stream.zeros::<u32>(8)?;
+    let mut graph = stream.record(|rec| set_by_library(rec, &mut out, 2, 1))?;
+    set_by_library(&stream, &mut out, 1, 1)?;
+    assert_eq!(stream.download(&out)?, [1; 8]);
+    stream.replay(&mut graph)?;
+    assert_eq!(stream.download(&out)?, [2; 8]);
+    assert_eq!(graph.why_step_by_step(), None);
+    Ok(())
+}
+
+fn recording_a_capture_again_instantiates_only_for_a_new_shape(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let (mut out, mut graph) = (stream.zeros::<u32>(8)?, stream.record(|_| Ok(()))?);
+    for (value, parts, builds) in [(1, 2, 1), (2, 2, 1), (3, 2, 1), (4, 4, 2), (5, 4, 2)] {
+        stream.record_into(&mut graph, |rec| {
+            set_by_library(rec, &mut out, value, parts)
+        })?;
+        stream.replay(&mut graph)?;
+        assert_eq!(
+            (stream.download(&out)?, graph.instantiations()),
+            (vec![value; 8], builds)
+        );
+    }
+
+    // The same two nodes, side by side and then in order. The driver must not take one for the other.
+    let (side, fork) = (device.stream()?, cuda::api()?);
+    let mut both = stream.zeros::<u32>(2)?;
+    for (is_forked, builds) in [(true, 3), (false, 4)] {
+        // SAFETY: the work stays in the lent memory, and the other stream joins the capture and leaves it.
+        stream.record_into(&mut graph, |rec| unsafe {
+            rec.lend(|loan| {
+                let (address, raw) = (loan.write(&mut both)?.cuda()?, loan.stream().cuda()?);
+                let (second, mut event) =
+                    (if is_forked { side.raw().cuda()? } else { raw }, null_mut());
+                succeeded(fork.cuEventCreate(&mut event, 2)?)?;
+                let follow = |later, earlier| {
+                    succeeded(fork.cuEventRecord(event, earlier)?)?;
+                    succeeded(fork.cuStreamWaitEvent(later, event, 0)?)
+                };
+                follow(second, raw)?;
+                succeeded(fork.cuMemsetD32Async(address, 1, 1, raw)?)?;
+                succeeded(fork.cuMemsetD32Async(address + 4, 2, 1, second)?)?;
+                follow(raw, second)?;
+                succeeded(fork.cuEventDestroy_v2(event)?)
+            })
+        })?;
+        stream.replay(&mut graph)?;
+        assert_eq!(
+            (stream.download(&both)?, graph.instantiations()),
+            (vec![1, 2], builds)
+        );
+    }
+    Ok(())
+}
+
+fn a_recorder_cannot_be_lent_without_capture(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    // SAFETY: it is refused.
+    refused(
+        unsafe { stream.recorder().lend(|_| Ok(())) },
+        Unsupported,
+        &["capture"],
+    );
     Ok(())
 }
 

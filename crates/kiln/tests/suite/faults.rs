@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::mem::transmute;
 use std::ptr::NonNull;
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,10 +11,13 @@ use kiln::prelude::*;
 use kiln::{DeviceKind, ErrorKind};
 use kiln_testkit::{Outcome, isolated, skip};
 
-use crate::support::build_both;
+use crate::support::{build_both, mix, mixer};
 
 kiln_testkit::tests! {
-    every_device: after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet,
+    every_device: after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet;
+    cuda:
+        a_fault_that_another_library_sees_first_is_fatal,
+        another_context_stays_current,
 }
 
 /// On a CPU a bad access ends the process. So there no kernel runs, and once one was launched,
@@ -101,6 +105,45 @@ fn after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet(device: &D
         for result in later {
             assert_eq!(result.unwrap_err().to_string(), first.to_string());
         }
+        Ok(())
+    })
+}
+
+fn a_fault_that_another_library_sees_first_is_fatal(device: &Device) -> Outcome {
+    isolated(|| {
+        let stream = device.stream()?;
+        let stray =
+            build_both(device, "KERNEL stray(int* x) { x[1UL << 42] = 1; }")?.kernel("stray")?;
+        // SAFETY: it is not; the device's own protection catches it, which is what is tested.
+        unsafe { stream.launch(&stray, Dims::global(1), (&mut stream.zeros::<i32>(1)?,))? };
+        let lent = stream.lend(|loan| {
+            // SAFETY: the stream is alive.
+            let status =
+                unsafe { kiln::sys::cuda::api()?.cuStreamSynchronize(loan.stream().cuda()?)? };
+            Err::<(), _>(format!("{status:?}").into())
+        });
+        assert!(lent.unwrap_err().is_fatal());
+        Ok(())
+    })
+}
+
+/// Libraries such as PyTorch take the current context to be their device.
+fn another_context_stays_current(device: &Device) -> Outcome {
+    isolated(|| {
+        let (api, mut theirs, mut current) = (kiln::sys::cuda::api()?, null_mut(), null_mut());
+        // SAFETY: the calls take only places for their results, and a device of the driver's.
+        let mut is_theirs = unsafe {
+            api.cuCtxCreate_v2(&mut theirs, 0, device.info().index as i32)?;
+            || api.cuCtxGetCurrent(&mut current).is_ok() && current == theirs && !current.is_null()
+        };
+        let (stream, mixer) = (device.stream()?, mixer(device)?);
+        let (x, mut y) = (stream.upload(&[1u32; 64])?, stream.zeros(64)?);
+        mix(&stream, &mixer, 1, &x, &mut y)?;
+        stream.replay(&mut stream.record(|rec| mix(rec, &mixer, 1, &x, &mut y))?)?;
+        assert!(!stream.lend(|_| Ok(is_theirs()))?);
+        assert_eq!(stream.download(&y)?, [64; 64]);
+        drop((x, y, mixer, stream));
+        assert!(is_theirs());
         Ok(())
     })
 }

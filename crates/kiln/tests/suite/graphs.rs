@@ -3,13 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
-use kiln::ErrorKind::{Argument, Geometry, InvalidInput};
+use kiln::ErrorKind::{Argument, Geometry, InvalidInput, NotFound};
 use kiln::launch::RawPointer;
 use kiln::prelude::*;
 use kiln_testkit::Outcome;
 
 use crate::support::{
-    Gate, build_both, iota, is_stuck, mix, mix_dims, mixer, needs_threads, refused,
+    Gate, build_both, edges, iota, is_stuck, mix, mix_dims, mixer, needs_threads, reasons, refused,
 };
 
 kiln_testkit::tests! {
@@ -29,6 +29,11 @@ kiln_testkit::tests! {
         loops_and_branches_follow_flags_on_the_device,
         no_work_gets_between_the_steps_of_a_replay,
         bad_loops_are_refused,
+        a_labelled_launch_is_found_for_an_update,
+        a_graph_says_why_it_runs_step_by_step,
+        a_wide_fill_is_one_step_that_can_change,
+        a_wide_fill_is_never_torn_by_a_replay,
+        each_edge_has_its_reason_in_dot,
         labels_stay_text_in_dot;
     cuda:
         hidden_state_keeps_launches_in_order,
@@ -43,15 +48,6 @@ fn buffers<const N: usize>(stream: &Stream) -> [Buffer<u32>; N] {
 
 fn first(stream: &Stream, buffer: &Buffer<u32>) -> u32 {
     stream.download(buffer).unwrap()[0]
-}
-
-/// The graph's edges, as `0>1 0>2`.
-fn edges(graph: &Graph) -> String {
-    let dot = graph.to_dot().replace([' ', '-', 'n', ';'], "");
-    dot.lines()
-        .filter(|line| line.contains('>'))
-        .collect::<Vec<_>>()
-        .join(" ")
 }
 
 fn expect_builds(graph: &Graph, on_cuda: usize) {
@@ -441,6 +437,91 @@ fn bad_loops_are_refused(device: &Device) -> Outcome {
     })?;
     stream.replay(&mut graph)?;
     assert_eq!([first(&stream, &a), first(&stream, &flag)], [0, 5]);
+    Ok(())
+}
+
+fn a_labelled_launch_is_found_for_an_update(device: &Device) -> Outcome {
+    let (stream, mixer) = (device.stream()?, mixer(device)?);
+    let [mut a, one, mut b] = buffers(&stream);
+    let mut graph = stream.record(|rec| {
+        mix(rec, &mixer, 0, &one, &mut b)?;
+        rec.label_next("salted");
+        rec.fill(&mut a, 0)?;
+        mix(rec, &mixer, 0, &one, &mut a)?;
+        mix(rec, &mixer, 0, &one, &mut b)
+    })?;
+    assert_eq!(graph.labelled("salted")?, [1]);
+    refused(graph.labelled("sweet"), NotFound, &["sweet", "salted"]);
+    // SAFETY: there is a thread for each element.
+    unsafe { graph.update(1, mix_dims(LEN), (7u32, &b, &mut a))? };
+    stream.replay(&mut graph)?;
+    assert_eq!(first(&stream, &a), 63 + 7);
+    assert!(graph.labelled("salted")? == [1] && graph.to_dot().contains("salted: mix_in"));
+    Ok(())
+}
+
+fn a_graph_says_why_it_runs_step_by_step(device: &Device) -> Outcome {
+    let (stream, mixer) = (device.stream()?, mixer(device)?);
+    let [mut a, one] = buffers(&stream);
+    let plain = stream.record(|rec| mix(rec, &mixer, 0, &one, &mut a))?;
+    let branching = stream.record(|rec| rec.when(&one, |rec| rec.callback(|| {})))?;
+    let expected = match device.backend() {
+        Backend::Cuda => [None, Some("a loop or a branch holds a callback")],
+        _ => [Some("the device's driver has no graphs"); 2],
+    };
+    assert_eq!([&plain, &branching].map(Graph::why_step_by_step), expected);
+    Ok(())
+}
+
+fn a_wide_fill_is_one_step_that_can_change(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let mut x = stream.zeros::<[u32; 3]>(100)?;
+    let mut graph = stream.record(|_| Ok(()))?;
+    for (value, builds) in [([1, 2, 3], 1), ([4, 5, 6], 1), ([7, 7, 7], 2)] {
+        stream.record_into(&mut graph, |rec| rec.fill(x.view_mut(1..99)?, value))?;
+        stream.replay(&mut graph)?;
+        let got = stream.download(&x)?;
+        assert!(got[1..99] == [value; 98] && [got[0], got[99]] == [[0; 3]; 2]);
+        assert_eq!(graph.to_dot().matches("label=").count(), 1);
+        expect_builds(&graph, builds);
+    }
+    Ok(())
+}
+
+fn a_wide_fill_is_never_torn_by_a_replay(device: &Device) -> Outcome {
+    needs_threads!(device);
+    let (stream, other) = (device.stream()?, device.stream()?);
+    let values = [[0.1f64, 0.2, 0.3], [1.1, 1.2, 1.3]];
+    let (mut x, mut seen) = (stream.filled(500, values[0])?, stream.zeros(500)?);
+    let mut graph = stream.record(|rec| rec.copy(&mut seen, &x))?;
+    std::thread::scope(|scope| {
+        let filler =
+            scope.spawn(|| (0..400).try_for_each(|turn| other.fill(&mut x, values[turn % 2])));
+        for _ in 0..200 {
+            stream.replay(&mut graph)?;
+            let got = stream.download(&seen)?;
+            assert!(values.iter().any(|&value| got == [value; 500]));
+        }
+        Ok(filler.join().unwrap()?)
+    })
+}
+
+fn each_edge_has_its_reason_in_dot(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let [mut a, mut b] = ["a", "b"].map(|name| stream.zeros::<u32>(LEN).unwrap().with_label(name));
+    let graph = stream.record(|rec| {
+        rec.fill(&mut a, 1)?;
+        rec.copy(&mut b, &a)?;
+        rec.fill(&mut a, 2)?;
+        rec.fill(&mut a, 3)?;
+        rec.barrier();
+        Ok(())
+    })?;
+    assert_eq!(edges(&graph), "0>1 1>2 2>3 3>4");
+    assert_eq!(
+        reasons(&graph),
+        ["reads a", "overwrites a", "writes a again", "barrier"]
+    );
     Ok(())
 }
 

@@ -3,7 +3,9 @@
 mod allocator;
 mod buffers;
 mod build;
+mod callbacks;
 mod captures;
+mod constants;
 mod faults;
 mod graphs;
 mod hopper;
@@ -12,16 +14,20 @@ mod interop;
 mod launches;
 mod old_drivers;
 mod ordering;
+mod pointers;
 mod profile;
 mod random;
 mod support;
+mod temporaries;
 
 fn main() {
     kiln_testkit::run([
         allocator::tests(),
         buffers::tests(),
         build::tests(),
+        callbacks::tests(),
         captures::tests(),
+        constants::tests(),
         faults::tests(),
         graphs::tests(),
         hopper::tests(),
@@ -38,7 +44,9 @@ fn main() {
         launches::tests(),
         old_drivers::tests(),
         ordering::tests(),
+        pointers::tests(),
         profile::tests(),
         random::tests(),
+        temporaries::tests(),
     ]);
 }

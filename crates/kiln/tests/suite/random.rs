@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::RwLock;
 
+use kiln::launch::{also_reads, also_writes};
 use kiln::prelude::*;
 use kiln_testkit::Outcome;
 
-use crate::support::{is_simulator, mix, mixer, needs_threads};
+use crate::support::{build_both, is_simulator, mix, mix_dims, mixer, needs_threads};
 
 kiln_testkit::tests! {
     every_device:
@@ -38,6 +39,12 @@ enum Kind {
     Fill,
     /// Mixes through a temporary buffer, which is dropped with its work in flight.
     Detour,
+    /// Mixes through a chain of temporaries that are not zeroed, and half of one that is.
+    LongDetour,
+    /// Mixes through a table of two pointers, where the device has addresses.
+    Table,
+    /// Fills with a pattern of four different words.
+    WideFill,
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +60,7 @@ struct Pair(Buffer<u32>, Vec<u32>);
 
 struct World {
     mixer: Kernel,
+    table_mixer: Option<Kernel>,
     streams: Vec<Stream>,
     /// The elements in a part. On a GPU there are enough that work really overlaps.
     part: usize,
@@ -62,8 +70,15 @@ struct World {
 impl World {
     fn new(device: &Device) -> kiln::Result<Self> {
         let is_gpu = device.info().kind == kiln::DeviceKind::Gpu;
+        let text = "KERNEL mix_at(unsigned salt, unsigned* const* ends) {
+            ends[1][INDEX] = ends[1][INDEX] * 31 + ends[0][INDEX] + salt;
+        }";
+        let table_mixer = || build_both(device, text)?.kernel("mix_at");
         Ok(Self {
             mixer: mixer(device)?,
+            table_mixer: (device.backend() == Backend::Cuda)
+                .then(table_mixer)
+                .transpose()?,
             streams: (0..STREAMS)
                 .map(|_| device.stream())
                 .collect::<Result<_, _>>()?,
@@ -104,7 +119,11 @@ impl World {
                 Kind::Detour,
                 Kind::Copy,
                 Kind::Fill,
-            ][random.below(7)],
+                Kind::LongDetour,
+                Kind::Table,
+                Kind::Table,
+                Kind::WideFill,
+            ][random.below(11)],
             value: random.below(1 << 30) as u32,
         }
     }
@@ -122,7 +141,46 @@ impl World {
             to.0.view_mut(step.to.1.clone())?,
         );
         match step.kind {
-            Kind::Mix => mix(queues[0], &self.mixer, step.value, from, to),
+            Kind::Mix | Kind::Table => match &self.table_mixer {
+                Some(mixer) if step.kind == Kind::Table => {
+                    let table =
+                        queues[1].constant(&[from.address()?, View::from(&to).address()?])?;
+                    let args = (step.value, &table, also_reads(from), also_writes(to));
+                    // SAFETY: there is a thread for each element of both, and both are declared.
+                    unsafe { queues[0].launch(mixer, mix_dims(from.len()), args) }
+                }
+                _ => mix(queues[0], &self.mixer, step.value, from, to),
+            },
+            Kind::WideFill => {
+                queues[0].fill(to.cast()?, [0, 1, 2, 3].map(|word| step.value + word))
+            }
+            Kind::LongDetour => {
+                let copy_of = |queue: &_, from: View<'_, u32>| {
+                    // SAFETY: the copy writes it whole.
+                    let mut copy = unsafe { Enqueue::uninit(queue, from.len())? };
+                    Enqueue::copy(queue, &mut copy, from).map(|()| copy)
+                };
+                let mut copy = copy_of(queues[0], from)?;
+                for queue in [queues[1], queues[0]] {
+                    copy = copy_of(queue, (&copy).into())?;
+                }
+                let mut double = queues[1].zeros(2 * from.len())?;
+                mix(
+                    queues[1],
+                    &self.mixer,
+                    0,
+                    &copy,
+                    double.view_mut(from.len()..)?,
+                )?;
+                drop(copy);
+                mix(
+                    queues[0],
+                    &self.mixer,
+                    step.value,
+                    double.view(from.len()..)?,
+                    to,
+                )
+            }
             Kind::Copy => queues[0].copy(to, from),
             Kind::Fill => queues[0].fill(to, step.value),
             Kind::Detour => {
@@ -163,17 +221,18 @@ impl World {
 }
 
 fn model(step: &Step, from: &Pair, to: &mut Pair) {
-    for (to, &from) in to.1[step.to.1.clone()]
+    let cells = to.1[step.to.1.clone()]
         .iter_mut()
-        .zip(&from.1[step.from.1.clone()])
-    {
+        .zip(&from.1[step.from.1.clone()]);
+    for (index, (to, &from)) in cells.enumerate() {
         *to = match step.kind {
-            Kind::Mix | Kind::Detour => to
+            Kind::Mix | Kind::Detour | Kind::LongDetour | Kind::Table => to
                 .wrapping_mul(31)
                 .wrapping_add(from)
                 .wrapping_add(step.value),
             Kind::Copy => from,
             Kind::Fill => step.value,
+            Kind::WideFill => step.value + index as u32 % 4,
         };
     }
 }

@@ -91,6 +91,27 @@ pub fn mix<'a>(
     unsafe { queue.launch(mixer, mix_dims(to.len()), (salt, from, to)) }
 }
 
+/// The graph's edges, as `0>1 0>2`.
+pub fn edges(graph: &Graph) -> String {
+    let dot = graph.to_dot().replace([' ', '-', 'n', ';'], "");
+    dot.lines()
+        .filter(|line| line.contains('>'))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// The label of each of the graph's edges.
+pub fn reasons(graph: &Graph) -> Vec<String> {
+    let label = |line: &str| {
+        Some(
+            line.strip_prefix("  edge [label=\"")?
+                .strip_suffix("\"];")?
+                .into(),
+        )
+    };
+    graph.to_dot().lines().filter_map(label).collect()
+}
+
 /// Holds a stream shut until it is dropped, so that a race is certain and not a matter of luck.
 pub struct Gate(#[expect(dead_code, reason = "held for its drop")] mpsc::Sender<()>);
 

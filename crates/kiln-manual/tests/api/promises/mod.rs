@@ -58,6 +58,7 @@ mod launch;
 mod memory;
 mod names;
 mod profile;
+mod programs;
 mod report;
 mod stream;
 mod sys;

@@ -7,7 +7,7 @@ use kiln_sys::cuda::{CUcontext, CUdeviceptr, CUpointer_attribute, CUstream};
 use super::{Context, discover, emulator};
 use crate::backend::Handle;
 use crate::error::bail;
-use crate::{DeviceInfo, Result};
+use crate::{DeviceInfo, ErrorKind, Result};
 
 /// `CU_STREAM_PER_THREAD`. The handles below it are the other default streams.
 const PER_THREAD_STREAM: usize = 2;
@@ -77,6 +77,15 @@ impl Context {
             bail!(WrongDevice, "it is of another context; see `Device::adopt`");
         }
         Ok(Handle::new(stream))
+    }
+
+    /// Most numbers are ruled out with no call: addresses lie above 4 GiB, and have 57 bits at most.
+    pub fn is_address(&self, value: u64) -> bool {
+        let is_inside = |address| match self.find_memory(address) {
+            Ok(_) => true,
+            Err(error) => error.kind() != ErrorKind::InvalidInput,
+        };
+        (1 << 32..1 << 57).contains(&value) && (is_inside(value) || is_inside(value - 1))
     }
 
     /// An aligned base, the address's offset from it, and the bytes from the address to the end.

@@ -8,10 +8,11 @@ use kiln_sys::cuda::*;
 
 use super::Context;
 use super::kernel::{Pointers, attributes, point_at};
-use super::memory::{memcpy, memset};
+use super::memory::{memcpy, memsets};
 use crate::Result;
 use crate::backend::Handle;
-use crate::command::{Command, HostCall};
+use crate::callback::HostCall;
+use crate::command::{Command, Fill};
 use crate::error::bail;
 use crate::launch::Launch;
 
@@ -97,6 +98,11 @@ impl Context {
         self.version >= 12040
     }
 
+    /// Older drivers refuse a memset node on memory from a pool.
+    pub fn has_fill_nodes(&self) -> bool {
+        self.version >= 12020 || !self.has_pools
+    }
+
     pub fn create_graph(&self) -> Result<Handle> {
         // SAFETY: it takes only a place for its result.
         unsafe { cu_get!(self, cuGraphCreate(0)).map(Handle::new) }
@@ -159,12 +165,16 @@ impl Context {
                 GraphNode::Empty | GraphNode::Work(Command::Launch(..)) => {
                     cu_get!(self, cuGraphAddEmptyNode(graph, after, count))
                 }
-                GraphNode::Work(Command::Fill(fill)) => {
-                    cu_get!(
-                        self,
-                        cuGraphAddMemsetNode(graph, after, count, &memset(fill), self.raw())
-                    )
-                }
+                GraphNode::Work(Command::Fill(fill)) => self.as_fill_node(
+                    fill,
+                    |set| {
+                        cu_get!(
+                            self,
+                            cuGraphAddMemsetNode(graph, after, count, set, self.raw())
+                        )
+                    },
+                    |child| cu_get!(self, cuGraphAddChildGraphNode(graph, after, count, child)),
+                ),
                 GraphNode::Work(Command::Copy(copy)) => {
                     cu_get!(
                         self,
@@ -177,7 +187,9 @@ impl Context {
                         cuGraphAddHostNode(graph, after, count, &host_node(call))
                     )
                 }
-                GraphNode::Work(Command::CopyFromPeer(..) | Command::Graph(_)) => {
+                GraphNode::Work(
+                    Command::CopyFromPeer(..) | Command::Graph(_) | Command::Write(..),
+                ) => {
                     bail!(Unsupported, "a graph cannot hold this command")
                 }
                 GraphNode::Child(child) => {
@@ -201,6 +213,50 @@ impl Context {
         added.map(Handle::new)
     }
 
+    /// A fill is one node: a memset, or for a wide pattern a child graph of memsets.
+    fn as_fill_node<R>(
+        &self,
+        fill: &Fill,
+        as_memset: impl FnOnce(&CUDA_MEMSET_NODE_PARAMS) -> Result<R>,
+        as_child: impl FnOnce(CUgraph) -> Result<R>,
+    ) -> Result<R> {
+        let mut memsets = memsets(fill);
+        if memsets.len() == 1
+            && let Some(only) = memsets.next()
+        {
+            return as_memset(&only);
+        }
+        let graph = self.create_graph()?;
+        let mut last: Option<CUgraphNode> = None;
+        let added = memsets.try_for_each(|set| {
+            let (after, count) = (last.as_slice().as_ptr(), last.as_slice().len());
+            // SAFETY: as for `add_node`.
+            last = Some(unsafe {
+                cu_get!(
+                    self,
+                    cuGraphAddMemsetNode(graph.get(), after, count, &set, self.raw())
+                )?
+            });
+            Ok(())
+        });
+        let result = added.and_then(|()| as_child(graph.get()));
+        let instance = Handle::NULL;
+        self.destroy_graph(Executable { graph, instance });
+        result
+    }
+
+    /// Gives a child node the parameters of `child`. The driver refuses one of another shape.
+    pub fn patch_child(&self, instance: Handle, node: Handle, child: Handle) -> Result<()> {
+        let (instance, node) = (instance.get(), node.get());
+        // SAFETY: as for `add_node`.
+        unsafe {
+            cu!(
+                self,
+                cuGraphExecChildGraphNodeSetParams(instance, node, child.get())
+            )
+        }
+    }
+
     /// Changes a node for later launches of the instance. The driver refuses some changes.
     pub fn patch_node(&self, instance: Handle, node: Handle, command: Command<'_>) -> Result<()> {
         let (instance, node) = (instance.get(), node.get());
@@ -215,12 +271,21 @@ impl Context {
                         cuGraphExecKernelNodeSetParams(instance, node, &params)
                     )
                 }
-                Command::Fill(fill) => {
-                    cu!(
-                        self,
-                        cuGraphExecMemsetNodeSetParams(instance, node, &memset(fill), self.raw())
-                    )
-                }
+                Command::Fill(fill) => self.as_fill_node(
+                    fill,
+                    |set| {
+                        cu!(
+                            self,
+                            cuGraphExecMemsetNodeSetParams(instance, node, set, self.raw())
+                        )
+                    },
+                    |child| {
+                        cu!(
+                            self,
+                            cuGraphExecChildGraphNodeSetParams(instance, node, child)
+                        )
+                    },
+                ),
                 Command::Copy(copy) => {
                     cu!(
                         self,
@@ -231,7 +296,7 @@ impl Context {
                     self,
                     cuGraphExecHostNodeSetParams(instance, node, &host_node(call))
                 ),
-                Command::CopyFromPeer(..) | Command::Graph(_) => {
+                Command::CopyFromPeer(..) | Command::Graph(_) | Command::Write(..) => {
                     bail!(Unsupported, "a graph cannot hold this command")
                 }
             }

@@ -65,6 +65,13 @@ impl Context {
     /// # Safety
     /// The fill is inside memory that the stream may write.
     pub(super) unsafe fn fill(&self, stream: CUstream, fill: &Fill) -> Result<()> {
+        // SAFETY: the caller's promise.
+        memsets(fill).try_for_each(|memset| unsafe { self.memset(stream, memset) })
+    }
+
+    /// # Safety
+    /// As for `fill`.
+    unsafe fn memset(&self, stream: CUstream, memset: CUDA_MEMSET_NODE_PARAMS) -> Result<()> {
         let CUDA_MEMSET_NODE_PARAMS {
             dst,
             pitch,
@@ -72,7 +79,7 @@ impl Context {
             elementSize,
             width,
             height,
-        } = memset(fill);
+        } = memset;
         // SAFETY: the caller's promise.
         unsafe {
             match (elementSize, height) {
@@ -148,6 +155,13 @@ impl Context {
             return;
         }
         peers.push(peer);
+        // Offering a pool to a device that is no peer can break the pool's next allocation.
+        // SAFETY: both devices are the driver's own.
+        let is_peer: Result<i32> =
+            unsafe { cu_get!(self, cuDeviceCanAccessPeer(peer, self.device)) };
+        if !matches!(is_peer, Ok(1)) {
+            return;
+        }
         let mut access = CUmemAccessDesc::default();
         access.location.type_ = CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
         access.location.__bindgen_anon_1.id = peer;
@@ -161,26 +175,24 @@ impl Context {
     }
 }
 
-/// A strided fill is a 2D one whose rows are one element wide.
-pub(super) fn memset(fill: &Fill) -> CUDA_MEMSET_NODE_PARAMS {
-    let size = fill.pattern.len();
-    let (width, height) = if fill.stride == size {
-        (fill.count, 1)
+/// One memset for each piece of the pattern. With several, each is a 2D one whose rows are one
+/// element wide.
+pub(super) fn memsets(fill: &Fill) -> impl ExactSizeIterator<Item = CUDA_MEMSET_NODE_PARAMS> {
+    let (stride, count) = (fill.pattern.len(), fill.bytes / fill.pattern.len());
+    let (width, height) = if stride == fill.unit {
+        (count, 1)
     } else {
-        (1, fill.count)
+        (1, count)
     };
-    CUDA_MEMSET_NODE_PARAMS {
-        dst: fill.memory.address() + fill.offset as u64,
-        pitch: width * fill.stride,
-        value: fill
-            .pattern
-            .iter()
-            .rev()
-            .fold(0, |value, &byte| value << 8 | u32::from(byte)),
-        elementSize: size as u32,
-        width,
-        height,
-    }
+    fill.pieces()
+        .map(move |(offset, piece)| CUDA_MEMSET_NODE_PARAMS {
+            dst: fill.memory.address() + offset as u64,
+            pitch: width * stride,
+            value: (piece.iter().rev()).fold(0, |value, &byte| value << 8 | u32::from(byte)),
+            elementSize: fill.unit as u32,
+            width,
+            height,
+        })
 }
 
 pub(super) fn memcpy(copy: &Move) -> CUDA_MEMCPY3D {

@@ -35,12 +35,12 @@ pub(crate) use graph::{Condition, Executable, GraphNode};
 use kiln_sys::Missing;
 use kiln_sys::cuda::{Api, CUcontext, CUdevice, CUdevice_attribute, CUresult, CUstreamCaptureMode};
 
-use super::{Handle, Poison};
+use super::{Facts, Handle, Poison};
 use crate::sync::{Mutex, lock};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
 thread_local! {
-    /// The context that kiln last made current on this thread.
+    /// The context that was current on this thread when kiln last looked.
     static LAST_BOUND: Cell<Handle> = const { Cell::new(Handle::NULL) };
 }
 
@@ -62,6 +62,20 @@ pub(crate) struct Context {
     condition_kernel: OnceLock<Result<(Handle, Handle)>>,
     /// Devices that were offered direct access to this one's pool.
     peers: Mutex<Vec<CUdevice>>,
+}
+
+/// Makes the context that was current before current again, when dropped.
+pub(crate) struct Pushed {
+    api: &'static Api,
+    same_thread: PhantomData<*const ()>,
+}
+
+impl Drop for Pushed {
+    fn drop(&mut self) {
+        LAST_BOUND.set(Handle::NULL);
+        // SAFETY: this undoes one push on this thread.
+        let _ = unsafe { self.api.cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
+    }
 }
 
 /// Restores the thread's capture mode when dropped.
@@ -113,42 +127,52 @@ impl Context {
         self.context.get()
     }
 
-    #[inline]
-    pub(super) fn bind(&self) -> Result<()> {
-        self.make_current().map(drop)
-    }
-
-    /// Returns whether another context, or none, was current.
-    #[inline]
-    fn make_current(&self) -> Result<bool> {
-        // SAFETY: the context is retained for as long as `self` lives.
-        let was_other = unsafe { cu_get!(self, cuCtxGetCurrent())? } != self.raw();
-        if was_other {
-            // SAFETY: as above.
-            unsafe { cu!(self, cuCtxSetCurrent(self.raw()))? };
+    pub fn facts(&self) -> Facts {
+        Facts {
+            has_addresses: true,
+            widest_fill: 4,
         }
-        LAST_BOUND.set(self.context);
-        Ok(was_other)
     }
 
-    /// Enqueues without first asking for the current context, which is a measurable part of a
+    /// Makes this context current. On a thread that had none it stays so. Any other is only
+    /// covered for a while, since libraries such as PyTorch take it to be their device.
+    #[inline]
+    pub(super) fn bind(&self) -> Result<Option<Pushed>> {
+        // SAFETY: the context is retained for as long as `self` lives.
+        let pushed = unsafe {
+            match cu_get!(self, cuCtxGetCurrent())? {
+                current if current == self.raw() => None,
+                current if current.is_null() => {
+                    cu!(self, cuCtxSetCurrent(self.raw())).map(|()| None)?
+                }
+                _ => cu!(self, cuCtxPushCurrent_v2(self.raw())).map(|()| {
+                    Some(Pushed {
+                        api: self.api,
+                        same_thread: PhantomData,
+                    })
+                })?,
+            }
+        };
+        LAST_BOUND.set(self.context);
+        Ok(pushed)
+    }
+
+    /// Launches without first asking for the current context, which is a measurable part of a
     /// launch. If another library has changed it, the driver either goes by the stream's own
     /// context or refuses the call, and then it is made again.
     #[inline]
     pub(super) fn hoping_bound(
         &self,
         queue: Handle,
-        enqueue: impl Fn() -> Result<()>,
+        launch: impl Fn() -> Result<()>,
     ) -> Result<()> {
+        let mut bound = None;
         if LAST_BOUND.get() != self.context || foreign::is_default_stream(queue) {
-            self.bind()?;
+            bound = Some(self.bind()?);
         }
-        let mut is_first = true;
         loop {
-            match enqueue() {
-                Err(error) if is_first && !error.is_fatal() && self.make_current()? => {
-                    is_first = false
-                }
+            match launch() {
+                Err(error) if bound.is_none() && !error.is_fatal() => bound = Some(self.bind()?),
                 result => return result,
             }
         }
@@ -183,7 +207,7 @@ impl Drop for Context {
         let _relaxed = self.relax();
         // SAFETY: each handle is this context's, and nothing uses it any more.
         unsafe {
-            if self.bind().is_ok() {
+            if let Ok(_bound) = self.bind() {
                 for event in lock(&self.spare_events).drain(..) {
                     let _ = self.api.cuEventDestroy_v2(event.get());
                 }

@@ -10,7 +10,8 @@ use kiln_sys::cuda::{CUevent_flags, CUresult, CUstream, CUstream_flags};
 use super::Context;
 use crate::Result;
 use crate::backend::{Fence, Handle};
-use crate::command::{Command, HostCall};
+use crate::callback::HostCall;
+use crate::command::{Base, Command, Move, Place};
 use crate::stream::Priority;
 use crate::sync::lock;
 use crate::workers::{self, Job};
@@ -30,9 +31,10 @@ impl Context {
     }
 
     pub fn synchronize(&self, queue: Handle) -> Result<()> {
-        if super::foreign::is_default_stream(queue) {
-            self.bind()?;
-        }
+        let _bound = match super::foreign::is_default_stream(queue) {
+            true => self.bind()?,
+            false => None,
+        };
         // SAFETY: the stream is alive.
         unsafe { cu!(self, cuStreamSynchronize(queue.get())) }
     }
@@ -71,7 +73,7 @@ impl Context {
     pub fn release_fence(&self, fence: Fence) {
         if !fence.timed {
             lock(&self.spare_events).push(fence.event);
-        } else if self.bind().is_ok() {
+        } else if let Ok(_bound) = self.bind() {
             let _relaxed = self.relax();
             // SAFETY: its owner gives the event up.
             let _ = unsafe { self.api.cuEventDestroy_v2(fence.event.get()) };
@@ -131,15 +133,29 @@ impl Context {
     #[inline]
     pub unsafe fn enqueue(&self, queue: Handle, command: Command<'_>) -> Result<()> {
         let stream = queue.get();
+        // A copy of pool memory needs its stream's context current, so only a launch may hope.
+        let _bound = match command {
+            Command::Launch(..) => None,
+            _ => self.bind()?,
+        };
         // SAFETY: the caller's promise.
-        self.hoping_bound(queue, || unsafe {
+        unsafe {
             match command {
-                Command::Launch(kernel, launch) => self.launch(
-                    stream,
-                    kernel.0.handle,
-                    &launch.geometry,
-                    launch.args.iter(),
-                ),
+                Command::Launch(kernel, launch) => self.hoping_bound(queue, || {
+                    self.launch(
+                        stream,
+                        kernel.0.handle,
+                        &launch.geometry,
+                        launch.args.iter(),
+                    )
+                }),
+                Command::Write(memory, bytes) => {
+                    // The driver takes up to 64 KiB of ordinary memory at once, with no wait. The
+                    // caller's memory may be pinned, and that it would read only later.
+                    let ordinary = bytes.to_vec();
+                    let (to, from) = (Place::new(Base::Device(memory), 0), ordinary.as_ptr());
+                    self.copy(stream, &Move::linear(to, Place::host(from), bytes.len()))
+                }
                 Command::Fill(fill) => self.fill(stream, fill),
                 Command::Copy(copy) => self.copy(stream, copy),
                 Command::CopyFromPeer(copy, source) => self.copy_from_peer(stream, copy, source),
@@ -149,7 +165,7 @@ impl Context {
                     cu!(self, cuLaunchHostFunc(stream, Some(call_once), call))
                 }
             }
-        })
+        }
     }
 }
 

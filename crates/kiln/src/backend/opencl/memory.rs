@@ -104,33 +104,62 @@ impl Context {
         self.free(None, mapped);
     }
 
+    /// OpenCL has no fill with gaps. So of a wide pattern only the first element is set, piece by
+    /// piece, and copies double it.
+    ///
     /// # Safety
-    /// The fill is inside memory that the queue may write, and has no gaps.
+    /// The fill is inside memory that the queue may write.
     pub(super) unsafe fn fill(&self, queue: cl_command_queue, fill: &Fill) -> Result<()> {
-        let Fill {
-            memory,
-            offset,
-            ref pattern,
-            count,
-            ..
-        } = *fill;
-        let (size, pattern) = (pattern.len(), pattern.as_ptr().cast());
-        // SAFETY: the caller's promise. The driver copies the pattern before it returns.
+        let (mut done, piece_bytes) = match fill.pieces().len() {
+            1 => (fill.bytes, fill.bytes),
+            _ => (fill.pattern.len(), fill.unit),
+        };
+        for (offset, piece) in fill.pieces() {
+            // SAFETY: the caller's promise. The driver copies the pattern before it returns.
+            unsafe {
+                cl!(
+                    self,
+                    clEnqueueFillBuffer(
+                        queue,
+                        fill.memory.get(),
+                        piece.as_ptr().cast(),
+                        piece.len(),
+                        offset,
+                        piece_bytes,
+                        0,
+                        null(),
+                        null_mut()
+                    )
+                )?
+            };
+        }
+        let start = Place::new(Base::Device(fill.memory), fill.offset);
+        while done < fill.bytes {
+            let bytes = done.min(fill.bytes - done);
+            // SAFETY: both parts are inside the fill, and disjoint.
+            unsafe { self.copy(queue, &Move::linear(start.advanced(done), start, bytes))? };
+            done += bytes;
+        }
+        Ok(())
+    }
+
+    /// A write that does not block reads its source later. So the bytes go into a buffer of their
+    /// own, which OpenCL keeps until they are copied.
+    ///
+    /// # Safety
+    /// The queue may write that many bytes of `memory`.
+    pub(super) unsafe fn write(&self, queue: Handle, memory: Handle, bytes: &[u8]) -> Result<()> {
+        let (flags, source) = (CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut().cast());
+        // SAFETY: the driver only reads the bytes, before it returns. The caller vouches for the rest.
         unsafe {
-            cl!(
+            let own = cl_new!(
                 self,
-                clEnqueueFillBuffer(
-                    queue,
-                    memory.get(),
-                    pattern,
-                    size,
-                    offset,
-                    size * count,
-                    0,
-                    null(),
-                    null_mut()
-                )
-            )
+                clCreateBuffer(self.context, flags, bytes.len(), source)
+            )?;
+            let [to, from] = [memory, Handle::new(own)].map(|end| Place::new(Base::Device(end), 0));
+            let copied = self.copy(queue.get(), &Move::linear(to, from, bytes.len()));
+            self.release(Handle::new(own));
+            copied
         }
     }
 

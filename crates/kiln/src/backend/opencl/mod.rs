@@ -47,7 +47,7 @@ use kiln_sys::Missing;
 use kiln_sys::opencl::*;
 pub(crate) use parts::Part;
 
-use super::{Handle, Poison};
+use super::{Facts, Handle, Poison};
 use crate::memory::Sampler;
 use crate::sync::{Mutex, lock};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
@@ -101,6 +101,13 @@ impl Context {
             )?
         };
         Ok(context)
+    }
+
+    pub fn facts(&self) -> Facts {
+        Facts {
+            has_addresses: false,
+            widest_fill: 128,
+        }
     }
 
     #[inline]

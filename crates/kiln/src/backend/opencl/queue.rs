@@ -10,7 +10,8 @@ use kiln_sys::opencl::*;
 use super::Context;
 use crate::Result;
 use crate::backend::{Fence, Handle};
-use crate::command::{Command, HostCall};
+use crate::callback::HostCall;
+use crate::command::Command;
 use crate::error::bail;
 use crate::stream::Priority;
 use crate::sync::lock;
@@ -172,6 +173,7 @@ impl Context {
                 }
                 Command::Fill(fill) => self.fill(queue.get(), fill),
                 Command::Copy(copy) => self.copy(queue.get(), copy),
+                Command::Write(memory, bytes) => self.write(queue, memory, bytes),
                 Command::Call(call) => self.call(queue, call.clone()),
                 Command::CopyFromPeer(..) | Command::Graph(_) => {
                     bail!(Unsupported, "this command needs CUDA")

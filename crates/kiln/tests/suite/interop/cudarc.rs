@@ -14,6 +14,8 @@ use crate::support::{Gate, build_both, is_stuck};
 kiln_testkit::tests! {
     cuda:
         cublas_multiplies_between_launches,
+        blas_serves_a_stream_and_a_recorder,
+        a_library_on_another_stream_is_not_recorded_silently,
         cudnn_works_between_launches,
         cufft_works_between_launches,
         nccl_reduces_between_launches,
@@ -61,14 +63,9 @@ macro_rules! needs {
     };
 }
 
-fn cublas_multiplies_between_launches(device: &Device) -> Outcome {
-    needs!(cublas);
-    let stream = device.stream()?;
-    let (blas, plain) = (
-        CudaBlas::new(stream.cudarc()?)?,
-        cublas::sys::cublasOperation_t::CUBLAS_OP_N,
-    );
-    let config = GemmConfig {
+fn square_product() -> GemmConfig<f32> {
+    let plain = cublas::sys::cublasOperation_t::CUBLAS_OP_N;
+    GemmConfig {
         transa: plain,
         transb: plain,
         m: 64,
@@ -79,13 +76,78 @@ fn cublas_multiplies_between_launches(device: &Device) -> Outcome {
         ldb: 64,
         beta: 0.0,
         ldc: 64,
-    };
+    }
+}
+
+fn cublas_multiplies_between_launches(device: &Device) -> Outcome {
+    needs!(cublas);
+    let stream = device.stream()?;
+    let (blas, config) = (CudaBlas::new(stream.cudarc()?)?, square_product());
     let y = between_launches(&stream, |loan, x, y| {
         let (x, mut y) = (loan.slice(x)?, loan.slice_mut(y)?);
         // SAFETY: all three are 64×64.
         Ok(unsafe { blas.gemm(config, &x, &x, &mut y) }?)
     })?;
     assert_eq!(y, [257.0; N]);
+    Ok(())
+}
+
+#[cfg(feature = "cublas")]
+fn blas_serves_a_stream_and_a_recorder(device: &Device) -> Outcome {
+    use kiln::interop::cudarc::Blas;
+
+    /// Sets both outputs to the square of a matrix of `value`s.
+    fn squares(
+        queue: &impl Enqueue,
+        blas: &mut Blas,
+        value: f32,
+        outs: &mut [Buffer<f32>; 2],
+    ) -> kiln::Result<()> {
+        let x = queue.filled(N, value)?;
+        // SAFETY: all three are 64×64.
+        outs.iter_mut().try_for_each(|out| unsafe {
+            blas.lend(queue, |blas, loan| {
+                let x = loan.slice(&x)?;
+                Ok(blas.gemm(square_product(), &x, &x, &mut loan.slice_mut(out)?)?)
+            })
+        })
+    }
+    needs!(cublas);
+    let stream = device.stream()?;
+    let (mut blas, mut outs) = (Blas::new(&stream)?, [stream.zeros(N)?, stream.zeros(N)?]);
+    let mut graph = stream.record(|rec| squares(rec, &mut blas, 1.0, &mut outs))?;
+    assert_eq!(crate::support::edges(&graph), "0>1 0>2");
+    for value in [2.0, 3.0, 4.0] {
+        stream.record_into(&mut graph, |rec| squares(rec, &mut blas, value, &mut outs))?;
+        squares(&stream, &mut blas, -1.0, &mut outs)?;
+        assert_eq!(stream.download(&outs[1])?, [64.0; N]);
+        stream.replay(&mut graph)?;
+        assert_eq!(stream.download(&outs[1])?, [64.0 * value * value; N]);
+    }
+    assert_eq!(
+        (graph.instantiations(), graph.why_step_by_step()),
+        (1, None)
+    );
+    Ok(())
+}
+
+#[cfg(not(feature = "cublas"))]
+fn blas_serves_a_stream_and_a_recorder(_: &Device) -> Outcome {
+    skip("cublas", "kiln's feature `cublas` is off")
+}
+
+fn a_library_on_another_stream_is_not_recorded_silently(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let (theirs, mut x) = (stream.cudarc()?, stream.zeros::<u32>(4)?);
+    // SAFETY: the call runs at once, in order on the buffer's own stream.
+    let recorded = stream.record(|rec| unsafe {
+        rec.lend(|loan| Ok(theirs.memset_zeros(&mut loan.slice_mut(&mut x)?)?))
+    });
+    crate::support::refused(
+        recorded,
+        kiln::ErrorKind::Capture,
+        &["another stream", "loan.cudarc()"],
+    );
     Ok(())
 }
 

@@ -1,0 +1,134 @@
+//! A launch's arguments as the driver takes them.
+
+use smallvec::SmallVec;
+
+use super::INLINE_ARGS;
+use crate::backend::opencl::Part;
+use crate::backend::{Arguments, Handle};
+
+/// The bytes of each argument. They hold no pointers into themselves, so a graph can keep them.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Packed {
+    words: SmallVec<[u64; 2 * INLINE_ARGS]>,
+    fields: SmallVec<[Field; INLINE_ARGS]>,
+    /// On OpenCL, the arguments that get a sub-buffer when the launch is enqueued.
+    pub parts: SmallVec<[(usize, Part); 2]>,
+    pub reach: Reach,
+}
+
+/// What the arguments say about the memory that the kernel reaches besides them.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Reach {
+    pub has_raw_pointer: bool,
+    /// One of its buffers may be a table of pointers.
+    pub has_table: bool,
+    /// The caller listed all memory behind pointers.
+    pub is_declared: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Field {
+    /// Where the value starts, or `LOCAL`.
+    word: u32,
+    bytes: u32,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// The user's own bytes, with the alignment of their type.
+    Value(u8),
+    /// A buffer's address or handle.
+    Buffer,
+    Other,
+}
+
+const LOCAL: u32 = u32::MAX;
+
+impl Packed {
+    /// Each argument's address and size. The address of OpenCL's local memory is null.
+    #[inline]
+    pub fn iter(&self) -> impl Arguments {
+        let words = self.words.as_ptr();
+        self.fields.iter().map(move |field| match field.word {
+            LOCAL => (std::ptr::null(), field.bytes as usize),
+            word => (words.wrapping_add(word as usize), field.bytes as usize),
+        })
+    }
+
+    /// Copies only the bytes in use, where `clone` moves all the room for arguments about.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.words.clone_from(&other.words);
+        self.fields.clone_from(&other.fields);
+        self.parts.clone_from(&other.parts);
+        self.reach = other.reach;
+    }
+
+    pub fn set_handle(&mut self, argument: usize, handle: Handle) {
+        self.words[self.fields[argument].word as usize] = handle.address();
+    }
+
+    /// The arguments that the user passed by value: the bytes and their alignment.
+    pub fn values(&self) -> impl Iterator<Item = (&[u8], usize)> {
+        self.fields.iter().filter_map(|field| match field.kind {
+            Kind::Value(align) => {
+                let bytes = bytemuck::cast_slice(&self.words[field.word as usize..]);
+                Some((&bytes[..field.bytes as usize], align.into()))
+            }
+            _ => None,
+        })
+    }
+
+    /// Replaces the address or handle of each buffer argument.
+    pub fn move_buffers(&mut self, new_place: impl Fn(Handle) -> Handle) {
+        for field in self
+            .fields
+            .iter()
+            .filter(|field| field.kind == Kind::Buffer)
+        {
+            let word = &mut self.words[field.word as usize];
+            *word = new_place(Handle::from_address(*word)).address();
+        }
+        for (_, part) in &mut self.parts {
+            part.root = new_place(part.root);
+        }
+    }
+
+    #[inline]
+    pub fn push_handle(&mut self, handle: Handle, kind: Kind) {
+        self.begin(size_of::<usize>(), kind);
+        self.words.push(handle.address());
+    }
+
+    pub fn push_part(&mut self, part: Part) {
+        self.parts.push((self.fields.len(), part));
+        self.push_handle(Handle::NULL, Kind::Other);
+    }
+
+    pub fn push_local(&mut self, bytes: u32) {
+        let (word, kind) = (LOCAL, Kind::Other);
+        self.fields.push(Field { word, bytes, kind });
+    }
+
+    #[inline]
+    pub fn push_bytes(&mut self, bytes: &[u8], kind: Kind) {
+        self.begin(bytes.len(), kind);
+        match *bytes {
+            [a, b, c, d] => self
+                .words
+                .push(u64::from_ne_bytes([a, b, c, d, 0, 0, 0, 0])),
+            _ => self.words.extend(bytes.chunks(8).map(|chunk| {
+                u64::from_ne_bytes(std::array::from_fn(|i| *chunk.get(i).unwrap_or(&0)))
+            })),
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, bytes: usize, kind: Kind) {
+        self.fields.push(Field {
+            word: self.words.len() as u32,
+            bytes: bytes as u32,
+            kind,
+        });
+    }
+}

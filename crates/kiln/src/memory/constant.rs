@@ -1,0 +1,77 @@
+//! Small arrays that never change.
+
+use std::fmt;
+use std::ops::Deref;
+
+use bytemuck::Pod;
+
+use crate::command::Command;
+use crate::error::bail;
+use crate::launch::addresses;
+use crate::resource::Mark;
+use crate::signature::Type;
+use crate::stream::{Sink, Submit};
+use crate::{Buffer, Result, Stream, View};
+
+/// CUDA takes a copy of this size without waiting for the stream.
+const MAX_BYTES: usize = 64 << 10;
+
+/// A small array that never changes, such as a tensor's strides, from
+/// [`Enqueue::constant`](crate::Enqueue::constant). It dereferences to a [`Buffer`], and is passed
+/// like one, but never as `&mut`.
+///
+/// ```
+/// # use kiln::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let strides = stream.constant(&[768usize, 1])?;
+/// assert_eq!(stream.download(&strides)?, [768, 1]);
+/// # Ok::<(), kiln::Error>(())
+/// ```
+pub struct Constant<T>(Buffer<T>);
+
+impl<T: Pod> Constant<T> {
+    pub(crate) fn new(stream: &Stream, values: &[T]) -> Result<Self> {
+        let size = super::bytes_of::<T>(values.len())?;
+        if size > MAX_BYTES {
+            bail!(
+                InvalidInput,
+                "a constant holds at most {MAX_BYTES} bytes, not {size}; use `Stream::upload`"
+            );
+        }
+        // SAFETY: it is written whole below.
+        let buffer = unsafe { stream.uninit::<T>(values.len())? };
+        let (span, bytes) = (buffer.span(), bytemuck::cast_slice(values));
+        if !bytes.is_empty() {
+            let write = Command::Write(span.resource.handle, bytes);
+            // SAFETY: a new buffer starts where its resource does, and has that many bytes.
+            unsafe { stream.submit(Submit::new(write, &[span.written()]))? };
+        }
+        if !addresses::fit_in(Type::of::<T>())
+            || !addresses::are_among(bytes, align_of::<T>(), stream.device())
+        {
+            span.resource.mark(Mark::WithoutAddresses);
+        }
+        Ok(Self(buffer))
+    }
+}
+
+impl<T> Deref for Constant<T> {
+    type Target = Buffer<T>;
+
+    fn deref(&self) -> &Buffer<T> {
+        &self.0
+    }
+}
+
+impl<'a, T: Pod> From<&'a Constant<T>> for View<'a, T> {
+    #[inline]
+    fn from(constant: &'a Constant<T>) -> Self {
+        Self::from(&constant.0)
+    }
+}
+
+impl<T> fmt::Debug for Constant<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Constant").field(&self.0).finish()
+    }
+}
