@@ -22,6 +22,20 @@ pub mod limits {
     pub const MULTIPROCESSORS: u32 = 4;
     /// Blocks that can wait for each other, and so the largest cooperative grid.
     pub const RESIDENT_BLOCKS: u32 = 128;
+    /// Bytes of one PTX file.
+    pub const PTX_BYTES: usize = 256 << 20;
+    /// Operations, and registers, of a kernel with all that it calls. Most instructions are one operation.
+    pub const OPERATIONS: usize = 1 << 20;
+    /// Shared variables of a kernel.
+    pub const SHARED_VARIABLES: usize = 4096;
+    /// Nested calls.
+    pub const CALL_DEPTH: usize = 1024;
+    /// Bytes that one launch may print. More is dropped, as on a GPU.
+    pub const PRINTED_BYTES: usize = 8 << 20;
+    /// Bytes that kernels may hold from `malloc`, as on a GPU by default.
+    pub const HEAP_BYTES: u64 = 8 << 20;
+    /// Bytes of the host's memory that one launch may take for registers, stacks and checks.
+    pub const WORKING_BYTES: u64 = 8 << 30;
 }
 
 /// What [`Kernel::launch`](crate::Kernel::launch) is to run. Make one with [`Launch::new`], and set the other fields.
@@ -59,6 +73,14 @@ impl<'a> Launch<'a> {
             stop: None,
             host_threads: 0,
         }
+    }
+
+    pub(crate) fn threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    pub(crate) fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&size| u64::from(size)).product()
     }
 }
 

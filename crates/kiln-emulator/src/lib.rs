@@ -3,14 +3,17 @@
 //! A [`Memory`] is an address space, a [`Module`] is PTX loaded into one, and [`Kernel::launch`] interprets a kernel and
 //! gives a [`Report`] of the first thing that it did wrong.
 
-#![allow(dead_code)]
-
+mod check;
+mod decode;
 pub mod driver;
+mod float;
 mod launch;
 mod memory;
 mod module;
 mod order;
+mod program;
 mod report;
+mod run;
 mod texture;
 
 pub use launch::{Launch, Statistics, limits};

@@ -110,7 +110,7 @@ fn as_ptx(image: &[u8]) -> Result<String> {
 }
 
 fn link(ptx: &str, memory: &Memory) -> Result<Module> {
-    Ok(Module::load(ptx, memory)?)
+    Ok(Module::link(&Vec::from_iter(ptx.split(NEXT_UNIT)), memory)?)
 }
 
 fn load(image: &[u8], options: Options, is_library: bool) -> Result<CUmodule> {

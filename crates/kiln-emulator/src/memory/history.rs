@@ -28,7 +28,7 @@ pub(crate) struct Run {
 pub(crate) struct Actor {
     /// As a report names it: "`saxpy`" or "a copy".
     pub name: String,
-    pub lines: Option<Arc<crate::module::Lines>>,
+    pub lines: Option<Arc<crate::program::Lines>>,
     /// A kernel with fences may order itself with another such kernel that runs beside it.
     pub has_fences: bool,
 }

@@ -10,7 +10,7 @@ pub(crate) mod storage;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use self::history::{Actor, Footprint, History, Run};
@@ -19,7 +19,7 @@ use crate::order::Work;
 use crate::report::{Report, ReportKind};
 use crate::texture::Texture;
 
-const SLOT_BITS: u32 = 36;
+pub(crate) const SLOT_BITS: u32 = 36;
 const FIRST_SLOT: u64 = 1 << (57 - SLOT_BITS);
 const LARGEST_ALLOCATION: u64 = 1 << (SLOT_BITS - 2);
 /// Copies and fills pass through a buffer of this size.
@@ -64,16 +64,49 @@ pub struct Region {
 
 pub(crate) struct Allocation {
     pub region: Region,
-    /// A variable's name.
+    /// What a report calls it, if it is a variable.
     pub name: Option<String>,
     /// Starts at the region's address, rounded down to a word.
     pub words: Words,
     /// Absent where all bytes count as written.
     pub written: Option<Written>,
     pub history: Mutex<History>,
+    /// Tells a running kernel that still holds it.
+    pub freed: AtomicBool,
 }
 
 impl Allocation {
+    /// Zeroed memory. If it is `tracked`, its bytes count as uninitialised.
+    pub fn new(region: Region, name: Option<String>, tracked: bool) -> Result<Self, Report> {
+        let full = || {
+            Report::new(
+                ReportKind::OutOfMemory,
+                format!("cannot allocate {} bytes: the host has no room", region.len),
+            )
+        };
+        let len = usize::try_from(region.len).map_err(|_| full())?;
+        let words = Words::zeroed(
+            len,
+            if region.kind == RegionKind::Host {
+                4096
+            } else {
+                4
+            },
+        )
+        .ok_or_else(full)?;
+        let written = tracked
+            .then(|| Written::none(len).ok_or_else(full))
+            .transpose()?;
+        Ok(Self {
+            region,
+            name,
+            words,
+            written,
+            history: Mutex::default(),
+            freed: AtomicBool::new(false),
+        })
+    }
+
     /// The position of `address` in `words`, in bytes.
     #[inline(always)]
     pub fn offset(&self, address: u64) -> usize {
@@ -87,7 +120,7 @@ impl Allocation {
 
     pub fn describe(&self) -> String {
         match &self.name {
-            Some(name) => format!("`{name}`"),
+            Some(name) => name.clone(),
             None => format!("the allocation at {:#x}", self.region.address),
         }
     }
@@ -114,6 +147,8 @@ struct Shared {
     checks: Checks,
     /// Counts writes from outside a kernel and ends of launches, either of which may end a kernel's wait.
     activity: AtomicU64,
+    /// The sizes of the allocations that kernels made with `malloc`, by address, and their sum.
+    heap: Mutex<(HashMap<u64, u64>, u64)>,
 }
 
 /// An address space. Clones are handles to the same one.
@@ -144,6 +179,7 @@ impl Memory {
             capacity,
             checks,
             activity: AtomicU64::new(0),
+            heap: Mutex::default(),
         }))
     }
 
@@ -198,17 +234,21 @@ impl Memory {
                 format!("cannot allocate {len} bytes: {reason}"),
             )
         };
-        let bytes = usize::try_from(len).ok().filter(|_| len <= free);
-        let bytes = bytes.ok_or_else(|| refusal(&format!("the emulator has room for {free}")))?;
-        let host_is_full = || refusal("the host has no room");
-        let words = Words::zeroed(bytes, if kind == RegionKind::Host { 4096 } else { 4 })
-            .ok_or_else(host_is_full)?;
+        if len > free {
+            return Err(refusal(&format!("the emulator has room for {free}")));
+        }
         let tracked = kind == RegionKind::Device && self.0.checks == Checks::All;
-        let written = tracked
-            .then(|| Written::none(bytes).ok_or_else(host_is_full))
-            .transpose()?;
+        let mut allocation = Allocation::new(
+            Region {
+                address: 0,
+                len,
+                kind,
+            },
+            name,
+            tracked,
+        )?;
         let address = if kind == RegionKind::Host {
-            words.all().as_ptr().expose_provenance() as u64
+            allocation.words.all().as_ptr().expose_provenance() as u64
         } else {
             let slot = FIRST_SLOT + table.slots;
             if slot >> (64 - SLOT_BITS) != 0 {
@@ -217,14 +257,29 @@ impl Memory {
             table.slots += 1;
             slot << SLOT_BITS | 1 << (SLOT_BITS - 1)
         };
-        table.insert(Allocation {
-            region: Region { address, len, kind },
-            name,
-            words,
-            written,
-            history: Mutex::default(),
-        });
+        allocation.region.address = address;
+        table.insert(allocation);
         Ok(address)
+    }
+
+    /// A kernel's `malloc`, which gives null when the heap is full.
+    pub(crate) fn heap_allocate(&self, len: u64) -> u64 {
+        let (mut heap, cost) = (lock(&self.0.heap), len.saturating_add(64));
+        let fits = cost <= crate::launch::limits::HEAP_BYTES - heap.1;
+        let Some(address) = fits.then(|| self.allocate(len).ok()).flatten() else {
+            return 0;
+        };
+        heap.0.insert(address, cost);
+        heap.1 += cost;
+        address
+    }
+
+    /// A kernel's `free`. Says whether `malloc` gave this address.
+    pub(crate) fn heap_free(&self, address: u64) -> bool {
+        let mut heap = lock(&self.0.heap);
+        let cost = heap.0.remove(&address);
+        heap.1 -= cost.unwrap_or(0);
+        cost.is_some() && self.free(address).is_ok()
     }
 
     /// Lets kernels reach `len` bytes of the host's memory, at the same address.
@@ -262,6 +317,7 @@ impl Memory {
             words,
             written: None,
             history: Mutex::default(),
+            freed: AtomicBool::new(false),
         });
         Ok(address)
     }
@@ -274,6 +330,7 @@ impl Memory {
                 format!("cannot free {address:#x}, which is not the start of a live allocation");
             return Err(Report::new(ReportKind::InvalidValue, message));
         };
+        allocation.freed.store(true, Relaxed);
         table.used -= allocation.region.len;
         Ok(())
     }
@@ -429,7 +486,9 @@ impl Memory {
             target.words.write(to, &buffer[..len]);
             match (&source.written, &target.written) {
                 (Some(source), Some(target)) if !source.all(from, len) => {
-                    let bits: Vec<bool> = (from..from + len).map(|at| source.any(at, 1)).collect();
+                    let bits: Vec<bool> = (from..from + len)
+                        .map(|at| source.any_in_word(at, 1))
+                        .collect();
                     (to..)
                         .zip(bits)
                         .for_each(|(at, bit)| target.set(at, 1, bit));

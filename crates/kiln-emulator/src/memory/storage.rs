@@ -4,7 +4,7 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 pub(crate) struct Words {
     first: NonNull<AtomicU32>,
@@ -106,11 +106,20 @@ impl Drop for Words {
 }
 
 /// One bit for each byte of an allocation, set once something has written it.
-pub(crate) struct Written(Words);
+pub(crate) struct Written {
+    bits: Words,
+    len: usize,
+    /// A shortcut, which is set when one copy or fill writes all bytes.
+    complete: AtomicBool,
+}
 
 impl Written {
     pub fn none(bytes: usize) -> Option<Self> {
-        Words::zeroed(bytes.div_ceil(8), 4).map(Self)
+        Words::zeroed(bytes.div_ceil(8), 4).map(|bits| Self {
+            bits,
+            len: bytes,
+            complete: AtomicBool::new(false),
+        })
     }
 
     /// The words that hold the bits of a range of bytes, each with the mask of those bits.
@@ -125,12 +134,15 @@ impl Written {
         words.map(move |word| {
             let from = u32::MAX << offset.saturating_sub(word * 32);
             let to = u32::MAX >> (word * 32 + 32).saturating_sub(end);
-            (&self.0.all()[word], from & to)
+            (&self.bits.all()[word], from & to)
         })
     }
 
     #[inline]
     pub fn set(&self, offset: usize, len: usize, written: bool) {
+        if !written || len == self.len {
+            self.complete.store(written, Relaxed);
+        }
         for (word, mask) in self.spans(offset, len) {
             let wanted = if written { mask } else { 0 };
             if mask == u32::MAX {
@@ -141,10 +153,15 @@ impl Written {
         }
     }
 
-    #[inline]
-    pub fn any(&self, offset: usize, len: usize) -> bool {
-        self.spans(offset, len)
-            .any(|(word, mask)| word.load(Relaxed) & mask != 0)
+    #[inline(always)]
+    pub fn is_complete(&self) -> bool {
+        self.complete.load(Relaxed)
+    }
+
+    /// Whether any of up to 4 aligned bytes is written.
+    #[inline(always)]
+    pub fn any_in_word(&self, offset: usize, len: u32) -> bool {
+        self.bits.all()[offset / 32].load(Relaxed) >> (offset % 32) & !(u32::MAX << len) != 0
     }
 
     #[inline]
