@@ -34,22 +34,23 @@ pub mod profile;
 pub mod stream;
 
 mod backend;
-mod callback;
-mod command;
 mod format;
 mod kernel;
+mod open;
 mod resource;
 mod sync;
 mod trace;
 mod track;
+mod vocabulary;
 mod workers;
 
-pub use build::{BuildOptions, Module, Source};
+pub use build::Module;
 /// The crate whose [`Pod`](bytemuck::Pod) trait marks what buffers can hold.
 pub use bytemuck;
-pub use device::{Backend, Device, DeviceInfo, DeviceKind};
+pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use format::signature;
+pub use format::{BuildOptions, Source};
 pub use graph::{Graph, Recorder};
 pub use kernel::{Kernel, KernelResources};
 /// The raw C APIs.
@@ -59,6 +60,7 @@ pub use kiln_sys::cudart::cudaFuncCache;
 pub use launch::{ArgList, Dims, Local, Null, read_only, same_as};
 pub use memory::{Buffer, Constant, Pinned, View, ViewMut};
 pub use stream::{Enqueue, Event, Stream};
+pub use vocabulary::{Backend, DeviceInfo, DeviceKind};
 
 fn is_switched_on(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
-use crate::backend::Handle;
 use crate::error::bail;
-use crate::interop::Adopted;
+use crate::memory::Adopted;
 use crate::stream::Queue;
 use crate::sync::{Mutex, lock};
 use crate::track::Tracker;
+use crate::vocabulary::{Base, MemoryHandle, Place, RawMemory};
 use crate::{Device, Result};
 
 pub(crate) struct Resource {
     pub device: Device,
     pub tracker: Tracker<Queue>,
-    /// A CUDA address or array, or a `cl_mem`.
-    pub handle: Handle,
+    /// Null unless it is a buffer's memory.
+    pub handle: MemoryHandle,
     pub owner: Owner,
     pub label: Mutex<Option<String>>,
     /// How many open loans read it, and how many write it.
@@ -51,7 +51,7 @@ impl Resource {
     pub fn new(
         device: &Device,
         home: Option<&Arc<Queue>>,
-        handle: Handle,
+        handle: MemoryHandle,
         owner: Owner,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -65,7 +65,11 @@ impl Resource {
         })
     }
 
-    pub fn kept(device: &Device, handle: Handle, owner: impl Send + Sync + 'static) -> Arc<Self> {
+    pub fn kept(
+        device: &Device,
+        handle: MemoryHandle,
+        owner: impl Send + Sync + 'static,
+    ) -> Arc<Self> {
         Self::new(device, None, handle, Owner::Kept(Box::new(owner)))
     }
 
@@ -166,6 +170,15 @@ impl<'a> Span<'a> {
             bytes: range.len(),
             whole: self.whole && range.len() == self.bytes,
         }
+    }
+
+    pub fn raw(self) -> RawMemory {
+        (self.resource.device.driver()).raw_memory(self.resource.handle, self.offset)
+    }
+
+    /// Its start, as one end of a copy.
+    pub fn place(self) -> Place {
+        Place::new(Base::Device(self.resource.handle), self.offset)
     }
 
     /// Where it starts, on a device that has addresses.

@@ -1,7 +1,7 @@
 //! Threads for host work: staged copies, host callbacks and the waking of futures.
 //!
 //! A driver forbids calls into itself from its own callback thread, so no user code runs there.
-//! A job never waits for a free thread, since a callback may block for as long as it likes.
+//! A task never waits for a free thread, since a callback may block for as long as it likes.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,26 +10,26 @@ use std::time::Duration;
 
 use crate::sync::{Mutex, lock};
 
-pub(crate) type Job = Box<dyn FnOnce() + Send>;
+pub(crate) type Task = Box<dyn FnOnce() + Send>;
 
 const IDLE_LIFE: Duration = Duration::from_secs(30);
 
 struct Pool {
-    jobs: VecDeque<Job>,
+    tasks: VecDeque<Task>,
     idle: usize,
 }
 
 static POOL: Mutex<Pool> = Mutex::new(Pool {
-    jobs: VecDeque::new(),
+    tasks: VecDeque::new(),
     idle: 0,
 });
 static WORK: Condvar = Condvar::new();
 
-/// Runs `job` on another thread, or on this one if the system gives no more threads.
-pub(crate) fn spawn(job: Job) {
+/// Runs `task` on another thread, or on this one if the system gives no more threads.
+pub(crate) fn spawn(task: Task) {
     let mut pool = lock(&POOL);
-    pool.jobs.push_back(job);
-    let someone_is_free = pool.idle >= pool.jobs.len();
+    pool.tasks.push_back(task);
+    let someone_is_free = pool.idle >= pool.tasks.len();
     drop(pool);
     if someone_is_free {
         WORK.notify_one();
@@ -38,8 +38,8 @@ pub(crate) fn spawn(job: Job) {
         .spawn(serve)
         .is_err()
     {
-        let job = lock(&POOL).jobs.pop_back();
-        job.into_iter().for_each(contain_panic);
+        let task = lock(&POOL).tasks.pop_back();
+        task.into_iter().for_each(contain_panic);
     }
 }
 
@@ -47,20 +47,20 @@ fn serve() {
     loop {
         let mut pool = lock(&POOL);
         pool.idle += 1;
-        let waited = WORK.wait_timeout_while(pool, IDLE_LIFE, |pool| pool.jobs.is_empty());
+        let waited = WORK.wait_timeout_while(pool, IDLE_LIFE, |pool| pool.tasks.is_empty());
         let (mut pool, _) = waited.unwrap_or_else(PoisonError::into_inner);
         pool.idle -= 1;
-        let Some(job) = pool.jobs.pop_front() else {
+        let Some(task) = pool.tasks.pop_front() else {
             return;
         };
         drop(pool);
-        contain_panic(job);
+        contain_panic(task);
     }
 }
 
-pub(crate) fn contain_panic(job: impl FnOnce()) {
+pub(crate) fn contain_panic(task: impl FnOnce()) {
     // The panic hook has reported it. The payload is leaked, since its drop could panic again.
-    std::mem::forget(catch_unwind(AssertUnwindSafe(job)));
+    std::mem::forget(catch_unwind(AssertUnwindSafe(task)));
 }
 
 /// Runs `work(0)` here and `work(1..count)` on other threads, and returns when all have ended.
@@ -78,7 +78,7 @@ pub(crate) fn scatter(count: usize, work: &(dyn Fn(usize) + Sync)) {
         }
     }
 
-    /// Not a reference, which would have to stay valid until the job has returned.
+    /// Not a reference, which would have to stay valid until the task has returned.
     struct Shared(*const (dyn Fn(usize) + Sync));
     // SAFETY: it points to something that is `Sync`.
     unsafe impl Send for Shared {}
@@ -92,7 +92,7 @@ pub(crate) fn scatter(count: usize, work: &(dyn Fn(usize) + Sync)) {
         spawn(Box::new(move || {
             // The closure must take it whole, since its field is not `Send`.
             let shared = shared;
-            // SAFETY: the job holds a sender until this call has ended, and `join` waits for it.
+            // SAFETY: the task holds a sender until this call has ended, and `join` waits for it.
             unsafe { (*shared.0)(index) };
             drop(running);
         }));

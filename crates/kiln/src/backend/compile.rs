@@ -5,19 +5,20 @@ use std::fmt;
 
 use kiln_source::Text;
 
+use super::Driver;
 use super::cuda::build::{self as cuda, Loader};
 use super::opencl::build::Builder;
-use super::{Driver, Handle};
 use crate::error::bail;
 use crate::format::{
     Arch, Binary, BuildOptions, BuildReport, Contents, Format, Source, Unit, Variables, cubin, ptx,
 };
+use crate::vocabulary::ModuleHandle;
 use crate::{Backend, DeviceInfo, Result};
 
 /// Code that a driver has loaded. The receiver owns `handle`, and must unload it.
 pub(crate) struct Loaded {
     /// A `CUmodule`, or a built `cl_program`.
-    pub handle: Handle,
+    pub handle: ModuleHandle,
     pub variables: Variables,
     /// What must live as long as the code, such as host memory that is bound to its variables.
     pub keep: Box<dyn Send + Sync>,
@@ -56,7 +57,12 @@ impl Driver {
     }
 
     /// The code of a loaded `binary`, in the form that this driver takes.
-    pub fn image(&self, device: &DeviceInfo, module: Handle, binary: &Binary) -> Result<Vec<u8>> {
+    pub fn image(
+        &self,
+        device: &DeviceInfo,
+        module: ModuleHandle,
+        binary: &Binary,
+    ) -> Result<Vec<u8>> {
         match self {
             Self::Cuda(_) => Ok(binary.image().to_vec()),
             Self::OpenCl(context) => Builder::new(device, context).image_of(module),
@@ -75,7 +81,7 @@ impl Driver {
     pub fn variable(
         &self,
         device: &DeviceInfo,
-        module: Handle,
+        module: ModuleHandle,
         symbol: &CStr,
     ) -> Result<(u64, usize)> {
         match self {

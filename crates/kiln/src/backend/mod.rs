@@ -5,9 +5,9 @@
 //! touches memory later. All methods want the device bound, unless they say otherwise.
 
 pub(crate) mod compile;
-pub(crate) mod cuda;
-mod facts;
-pub(crate) mod opencl;
+mod cuda;
+pub(crate) mod graphs;
+mod opencl;
 #[cfg(test)]
 mod parser_tests;
 pub(crate) mod profile;
@@ -17,62 +17,32 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub(crate) use self::cuda::emulator::devices as emulated_devices;
-pub(crate) use facts::Facts;
+use graphs::GraphDriver;
+use kiln_sys::cudart::cudaFuncCache;
 
-use crate::command::{Command, Move};
-use crate::interop::RawDevice;
-use crate::kernel::Limits;
-use crate::launch::Geometry;
-use crate::memory::{ImageFormat, Sampler};
-use crate::stream::Priority;
-use crate::workers::Job;
-use crate::{Backend, DeviceInfo, Error, Kernel, Result};
-
-/// A driver's object, or an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Handle(usize);
-
-impl Handle {
-    pub const NULL: Self = Self(0);
-
-    #[inline]
-    pub fn new<T>(pointer: *mut T) -> Self {
-        Self(pointer.expose_provenance())
-    }
-
-    pub fn from_address(address: u64) -> Self {
-        Self(address as usize)
-    }
-
-    #[inline]
-    pub fn get<T>(self) -> *mut T {
-        std::ptr::with_exposed_provenance_mut(self.0)
-    }
-
-    #[inline]
-    pub fn address(self) -> u64 {
-        self.0 as u64
-    }
-}
-
-/// The address and the size of each argument of a launch.
-pub(crate) trait Arguments: Iterator<Item = (*const u64, usize)> + Clone {}
-
-impl<I: Iterator<Item = (*const u64, usize)> + Clone> Arguments for I {}
+use crate::error::bail;
+use crate::signature::Scalar;
+use crate::vocabulary::{
+    Arguments, Command, EventHandle, Facts, Function, FunctionHandle, Geometry, HostPointer,
+    ImageFormat, ImageHandle, Limits, MemoryCopy, MemoryHandle, ModuleHandle, ObjectHandle,
+    Priority, QueueHandle, RawDevice, RawMemory, RawStream, Sampler, TensorLayout,
+};
+use crate::workers::Task;
+use crate::{Backend, DeviceInfo, Error, Result};
 
 /// A recorded event.
 #[derive(Clone, Copy)]
 pub(crate) struct Fence {
-    event: Handle,
+    event: EventHandle,
     timed: bool,
 }
 
 /// Pinned host memory.
 #[derive(Clone, Copy)]
 pub(crate) struct HostBlock {
-    pub pointer: Handle,
+    pub pointer: HostPointer,
     /// The `cl_mem` that is mapped there.
-    mapped: Handle,
+    mapped: MemoryHandle,
 }
 
 /// The first fault of a device.
@@ -107,7 +77,30 @@ pub(crate) type Relaxed = Option<cuda::Relaxed>;
 
 pub(crate) type Entered = (Relaxed, Bound);
 
+impl Backend {
+    /// This backend's devices, or the reason why there are none.
+    pub fn devices(self) -> Result<Vec<DeviceInfo>> {
+        match self {
+            Self::Cuda => cuda::devices(),
+            Self::OpenCl => opencl::devices(),
+        }
+    }
+}
+
+/// Defines methods that call each backend's method of the same name.
 macro_rules! dispatch {
+    (unsafe: $($(#[$meta:meta])* fn $name:ident($($arg:ident: $ty:ty),*) -> $out:ty;)*) => {$(
+        $(#[$meta])*
+        pub unsafe fn $name(&self, $($arg: $ty),*) -> $out {
+            // SAFETY: the caller's promise.
+            unsafe {
+                match self {
+                    Self::Cuda(context) => context.$name($($arg),*),
+                    Self::OpenCl(context) => context.$name($($arg),*),
+                }
+            }
+        }
+    )*};
     ($($(#[$meta:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $(-> $out:ty)?;)*) => {$(
         $(#[$meta])*
         #[inline]
@@ -150,18 +143,37 @@ impl Driver {
         }
     }
 
+    /// The driver's own graphs and stream capture, if it has them.
     #[inline]
-    pub fn cuda(&self) -> Option<&cuda::Context> {
+    pub fn graphs(&self) -> Option<&dyn GraphDriver> {
         match self {
             Self::Cuda(context) => Some(context),
             Self::OpenCl(_) => None,
         }
     }
 
-    pub fn opencl(&self) -> Option<&opencl::Context> {
-        match self {
-            Self::Cuda(_) => None,
-            Self::OpenCl(context) => Some(context),
+    /// Whether it can copy from `source`'s memory, and wait for its queues, without the host.
+    pub fn is_peer_of(&self, source: &Self) -> bool {
+        // The emulator can run beside NVIDIA's driver, and neither knows the other's handles.
+        matches!((self, source), (Self::Cuda(ours), Self::Cuda(theirs)) if std::ptr::eq(ours.api, theirs.api))
+    }
+
+    /// Enqueues a linear copy from a [peer](Self::is_peer_of). Needs no bound device.
+    ///
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue).
+    pub unsafe fn copy_from_peer(
+        &self,
+        queue: QueueHandle,
+        copy: &MemoryCopy,
+        source: &Self,
+    ) -> Result<()> {
+        match (self, source) {
+            // SAFETY: the caller's promise.
+            (Self::Cuda(ours), Self::Cuda(theirs)) => unsafe {
+                ours.copy_from_peer(queue, copy, theirs)
+            },
+            _ => bail!(Unsupported, "the two devices are not peers"),
         }
     }
 
@@ -178,7 +190,10 @@ impl Driver {
     #[inline]
     pub fn bind(&self) -> Result<Bound> {
         self.health()?;
-        self.cuda().map_or(Ok(None), cuda::Context::bind)
+        match self {
+            Self::Cuda(context) => context.bind(),
+            Self::OpenCl(_) => Ok(None),
+        }
     }
 
     /// Binds and relaxes. CUDA forbids waits, queries and allocations during a capture otherwise.
@@ -190,7 +205,10 @@ impl Driver {
 
     #[inline]
     pub fn relax(&self) -> Relaxed {
-        self.cuda().and_then(cuda::Context::relax)
+        match self {
+            Self::Cuda(context) => context.relax(),
+            Self::OpenCl(_) => None,
+        }
     }
 
     /// Needs no bound device.
@@ -198,7 +216,7 @@ impl Driver {
     /// # Safety
     /// All that `command` names is valid, and stays so until the queue has run it.
     #[inline]
-    pub unsafe fn enqueue(&self, queue: Handle, command: Command<'_>) -> Result<()> {
+    pub unsafe fn enqueue(&self, queue: QueueHandle, command: Command<'_>) -> Result<()> {
         if matches!(command, Command::Launch(_, launch) if launch.geometry.is_empty()) {
             return Ok(());
         }
@@ -215,7 +233,7 @@ impl Driver {
     ///
     /// # Safety
     /// As for [`enqueue`](Self::enqueue).
-    pub unsafe fn enqueue_awaited(&self, queue: Handle, copy: &Move) -> Result<()> {
+    pub unsafe fn enqueue_awaited(&self, queue: QueueHandle, copy: &MemoryCopy) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
@@ -229,7 +247,7 @@ impl Driver {
     ///
     /// # Safety
     /// As for [`enqueue`](Self::enqueue).
-    pub unsafe fn enqueue_fenced(&self, queue: Handle, copy: &Move) -> Result<Fence> {
+    pub unsafe fn enqueue_fenced(&self, queue: QueueHandle, copy: &MemoryCopy) -> Result<Fence> {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
@@ -248,8 +266,8 @@ impl Driver {
     #[inline]
     pub unsafe fn launch(
         &self,
-        queue: Handle,
-        kernel: &Kernel,
+        queue: QueueHandle,
+        function: &Function,
         geometry: &Geometry,
         args: impl Arguments,
     ) -> Result<()> {
@@ -258,59 +276,98 @@ impl Driver {
             match self {
                 _ if geometry.is_empty() => Ok(()),
                 Self::Cuda(context) => context.hoping_bound(queue, || {
-                    context.launch(queue.get(), kernel.0.handle, geometry, args.clone())
+                    context.launch(queue.get(), function.handle, geometry, args.clone())
                 }),
-                Self::OpenCl(context) => context.launch(queue.get(), &kernel.0, geometry, args),
+                Self::OpenCl(context) => context.launch(queue.get(), function, geometry, args),
             }
         }
     }
 
     /// Whether releasing a module or pinned memory now would wait for this queue.
-    pub fn release_would_wait(&self, queue: Handle) -> bool {
-        self.cuda().is_some_and(|cuda| !cuda.is_known_idle(queue))
-    }
-
-    /// Whether a number is the address of memory that a kernel can reach, or of its end.
-    pub fn is_address(&self, value: u64) -> bool {
-        self.cuda().is_some_and(|cuda| cuda.is_address(value))
+    pub fn release_would_wait(&self, queue: QueueHandle) -> bool {
+        match self {
+            Self::Cuda(context) => !context.is_known_idle(queue),
+            Self::OpenCl(_) => false,
+        }
     }
 
     dispatch! {
-        fn facts() -> Facts;
+        unsafe:
+        /// Enqueues a copy of a few bytes to the start of `memory`, and takes them before it
+        /// returns, with no wait. Needs no bound device.
+        ///
+        /// # Safety
+        /// The queue may write that many bytes of `memory`.
+        fn write(queue: QueueHandle, memory: MemoryHandle, bytes: &[u8]) -> Result<()>;
+        /// Checks another library's stream, and takes a reference to it if the driver counts them.
+        ///
+        /// # Safety
+        /// The stream is valid.
+        fn adopt_queue(stream: RawStream) -> Result<QueueHandle>;
+        /// The allocation that holds another library's memory, the offset into it, and the bytes
+        /// from there to its end.
+        ///
+        /// # Safety
+        /// The memory is valid.
+        fn find_memory(memory: RawMemory) -> Result<(MemoryHandle, usize, usize)>;
+    }
 
-        fn create_queue(priority: Priority) -> Result<Handle>;
-        fn destroy_queue(queue: Handle);
-        fn synchronize(queue: Handle) -> Result<()>;
-        fn is_known_idle(queue: Handle) -> bool;
+    dispatch! {
+        fn facts(info: &DeviceInfo) -> Facts;
+        /// Whether this is the context that opening its device gives.
+        fn is_default_context() -> bool;
+        fn release_adopted_queue(queue: QueueHandle);
+        fn retain_adopted_memory(memory: MemoryHandle) -> Result<()>;
+        fn release_adopted_memory(memory: MemoryHandle);
+        fn raw_stream(queue: QueueHandle) -> RawStream;
+        fn raw_memory(memory: MemoryHandle, offset: usize) -> RawMemory;
+        /// Whether a number is the address of memory that a kernel can reach, or of its end.
+        fn is_address(value: u64) -> bool;
+
+        fn create_queue(priority: Priority) -> Result<QueueHandle>;
+        fn destroy_queue(queue: QueueHandle);
+        fn synchronize(queue: QueueHandle) -> Result<()>;
+        fn is_known_idle(queue: QueueHandle) -> bool;
 
         /// Records an event, and makes sure that the queue will reach it.
-        fn fence(queue: Handle, timed: bool) -> Result<Fence>;
+        fn fence(queue: QueueHandle, timed: bool) -> Result<Fence>;
         /// Needs no bound device.
         fn release_fence(fence: Fence);
         fn has_passed(fence: Fence) -> Result<bool>;
         fn wait_on_host(fence: Fence) -> Result<()>;
-        fn wait_on_queue(queue: Handle, fence: Fence) -> Result<()>;
+        fn wait_on_queue(queue: QueueHandle, fence: Fence) -> Result<()>;
         fn elapsed(start: Fence, end: Fence) -> Result<Duration>;
-        /// Runs `job` on a worker when the fence has passed, or the device has failed.
-        fn notify(fence: Fence, job: Job) -> Result<()>;
+        /// Runs `task` on a worker when the fence has passed, or the device has failed.
+        fn notify(fence: Fence, task: Task) -> Result<()>;
 
-        fn allocate(queue: Handle, bytes: usize) -> Result<Handle>;
+        fn allocate(queue: QueueHandle, bytes: usize) -> Result<MemoryHandle>;
         /// Whether `free` may be given a queue whose work still uses the memory.
         fn frees_in_order() -> bool;
-        fn free(behind: Option<Handle>, memory: Handle);
+        fn free(behind: Option<QueueHandle>, memory: MemoryHandle);
+        /// Whether memory that is no longer used may be given to another buffer.
+        fn may_reuse(memory: MemoryHandle) -> bool;
         fn trim() -> Result<()>;
         fn allocate_host(bytes: usize) -> Result<HostBlock>;
         fn free_host(block: HostBlock);
 
         fn max_image_size(dimensions: u8) -> Result<[usize; 3]>;
-        fn create_image(format: &ImageFormat) -> Result<Handle>;
+        fn create_image(format: &ImageFormat) -> Result<ImageHandle>;
         /// What a kernel is given to read the image through `sampler`, or with none to write it.
-        fn image_object(image: Handle, format: &ImageFormat, sampler: Option<Sampler>) -> Result<Handle>;
-        fn destroy_image(image: Handle, objects: &[(Option<Sampler>, Handle)]);
+        fn image_object(image: ImageHandle, format: &ImageFormat, sampler: Option<Sampler>) -> Result<ObjectHandle>;
+        fn destroy_image(image: ImageHandle, objects: &[(Option<Sampler>, ObjectHandle)]);
+        /// Only where samplers are parameters.
+        fn sampler(sampler: Sampler) -> Result<ObjectHandle>;
+        /// Only where there are tensor maps.
+        fn encode_tensor_map(layout: &TensorLayout, scalar: Scalar, address: u64) -> Result<[u8; 128]>;
 
-        fn function(program: Handle, symbol: &CStr) -> Result<(Handle, Limits)>;
+        fn function(program: ModuleHandle, symbol: &CStr) -> Result<(FunctionHandle, Limits)>;
         /// Needs no bound device.
-        fn release_function(function: Handle);
-        fn unload(program: Handle);
+        fn release_function(function: FunctionHandle);
+        fn set_cache_preference(function: FunctionHandle, preference: cudaFuncCache) -> Result<()>;
+        /// Lets a kernel have this much dynamic shared memory.
+        fn allow_shared(function: FunctionHandle, bytes: usize) -> Result<()>;
+        /// Only where the threads of a multiprocessor are known.
+        fn resident_blocks(function: FunctionHandle, threads: usize, shared_bytes: usize) -> Result<usize>;
+        fn unload(program: ModuleHandle);
     }
 }

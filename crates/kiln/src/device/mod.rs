@@ -1,23 +1,24 @@
 //! Finding and opening devices.
 
-mod info;
+mod keeper;
 mod retire;
-mod select;
+pub(crate) mod select;
 
 use std::fmt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 
-pub use info::{Backend, DeviceInfo, DeviceKind};
+pub(crate) use keeper::Keeper;
 pub(crate) use retire::Lifetimes;
 
 use crate::Result;
-use crate::backend::{Driver, Entered, Facts};
-use crate::callback::{self, DeviceKey};
+use crate::backend::{Driver, Entered};
 use crate::error::bail;
-use crate::interop::Keeper;
 use crate::memory::{Allocator, Staging};
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::Facts;
+use crate::vocabulary::callback::{self, DeviceKey};
+pub use crate::vocabulary::{Backend, DeviceInfo, DeviceKind};
 
 /// An open CUDA or OpenCL device. Clones are cheap, and so is opening it again.
 ///
@@ -53,19 +54,6 @@ struct Inner {
 static OPEN: Mutex<Vec<(Option<String>, Weak<Inner>)>> = Mutex::new(Vec::new());
 
 impl Device {
-    /// Opens the device that `KILN_DEVICE` names, else a CUDA GPU, an OpenCL GPU or an OpenCL CPU.
-    pub fn best() -> Result<Self> {
-        Self::from_info(select::best()?)
-    }
-
-    /// Opens a device by name: `cuda:0`, `opencl:1`, or `cuda` or `opencl` for that backend's best.
-    ///
-    /// With the feature `emulator`, `emulator` runs CUDA on the CPU and reports kernels' bugs as
-    /// errors. No list has it, and `emulator:1` is a second one.
-    pub fn open(name: &str) -> Result<Self> {
-        Self::from_info(select::by_name(name)?)
-    }
-
     /// Every device of every backend. [`Backend::devices`] says why a backend has none.
     pub fn list() -> Vec<DeviceInfo> {
         Backend::ALL
@@ -75,8 +63,7 @@ impl Device {
             .collect()
     }
 
-    fn from_info(info: DeviceInfo) -> Result<Self> {
-        crate::profile::start_if_asked();
+    pub(crate) fn from_info(info: DeviceInfo) -> Result<Self> {
         let id = Some(info.id());
         let mut open = lock(&OPEN);
         let mut same = open.iter().filter(|(other, _)| *other == id);
@@ -89,7 +76,7 @@ impl Device {
 
     /// The device of an adopted context, which may be one that is open already.
     pub(crate) fn in_context(info: DeviceInfo, driver: Driver, keeper: Keeper) -> Result<Self> {
-        if driver.cuda().is_some_and(|cuda| cuda.is_primary) {
+        if driver.is_default_context() {
             return Self::from_info(info);
         }
         // These may be the last references, so they go after the lock.
@@ -112,7 +99,7 @@ impl Device {
 
     fn new(info: DeviceInfo, driver: Driver) -> Self {
         Self(Arc::new(Inner {
-            facts: driver.facts(),
+            facts: driver.facts(&info),
             exposed: AtomicUsize::new(0),
             driver,
             allocator: Allocator::new(&info),

@@ -10,10 +10,11 @@ use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
 use crate::Result;
-use crate::backend::{Driver, Fence, Handle};
-use crate::callback;
+use crate::backend::{Driver, Fence};
 use crate::stream::Queue;
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::QueueHandle;
+use crate::vocabulary::callback;
 
 /// CUDA's frees wait for the whole device, so they are put off while it is busy, up to this many.
 const PATIENCE: usize = 64;
@@ -25,7 +26,7 @@ pub(crate) struct Lifetimes(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    queues: Vec<(Handle, Weak<Queue>)>,
+    queues: Vec<(QueueHandle, Weak<Queue>)>,
     retired: VecDeque<Retired>,
     /// A queue went away with work that no event covers, so nothing can be proved unused.
     lost_track: bool,
@@ -86,7 +87,7 @@ impl Lifetimes {
             return;
         }
         let Ok(_entered) = driver.enter() else { return };
-        let would_block = |(queue, _): &(Handle, _)| driver.release_would_wait(*queue);
+        let would_block = |(queue, _): &(QueueHandle, _)| driver.release_would_wait(*queue);
         if state.retired.len() < PATIENCE && state.queues.iter().any(would_block) {
             return;
         }
@@ -130,7 +131,7 @@ impl State {
     fn keep(
         &mut self,
         driver: &Driver,
-        queues: Vec<Handle>,
+        queues: Vec<QueueHandle>,
         release: ManuallyDrop<Release>,
     ) -> Result<()> {
         let _entered = driver.enter()?;

@@ -4,7 +4,7 @@ use super::{Backend, DeviceInfo, DeviceKind};
 use crate::Result;
 use crate::error::bail;
 
-pub(super) fn best() -> Result<DeviceInfo> {
+pub(crate) fn best() -> Result<DeviceInfo> {
     if let Some(name) = std::env::var_os("KILN_DEVICE").filter(|name| !name.is_empty()) {
         return by_name(&name.to_string_lossy()).map_err(|error| error.context("KILN_DEVICE"));
     }
@@ -19,7 +19,7 @@ pub(super) fn best() -> Result<DeviceInfo> {
     bail!(Unavailable, "no CUDA or OpenCL device was found{reasons}")
 }
 
-pub(super) fn by_name(name: &str) -> Result<DeviceInfo> {
+pub(crate) fn by_name(name: &str) -> Result<DeviceInfo> {
     let (prefix, index) = match name.split_once(':') {
         Some((prefix, index)) => (prefix, Some(index.trim().parse::<usize>())),
         None => (name, None),

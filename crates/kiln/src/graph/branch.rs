@@ -2,9 +2,9 @@
 
 use super::Recorder;
 use super::step::{Held, Op, Step};
-use crate::backend::Handle;
 use crate::error::bail;
 use crate::resource::{Resource, Span};
+use crate::vocabulary::Handle;
 use crate::{Result, View, ViewMut};
 
 /// How deep loops and branches may nest.

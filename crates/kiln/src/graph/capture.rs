@@ -6,24 +6,24 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
-use kiln_sys::cuda::{CUgraphNodeType, CUstream, CUstreamCaptureMode_enum};
+use kiln_sys::cuda::{CUstream, CUstreamCaptureMode_enum};
 
-use super::native::cuda;
+use super::native::graph_driver;
 use super::step::{Held, Op, Step};
 use super::{Graph, Recorder};
-use crate::backend::Handle;
-use crate::backend::cuda::Executable;
+use crate::backend::graphs::{Executable, Outline};
 use crate::error::{ForeignError, bail};
 use crate::resource::Use;
 use crate::stream::Enqueue;
 use crate::stream::loan::{CaptureQueue, Loan};
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::{GraphHandle, Handle, InstanceHandle, QueueHandle};
 use crate::{Device, Error, ErrorKind, Result, Stream, View, ViewMut};
 
 /// An open capture: the stream for foreign calls, and the addresses of the buffers that they use.
 pub struct Capture<'d> {
     device: &'d Device,
-    queue: Handle,
+    queue: QueueHandle,
     uses: RefCell<Vec<Held>>,
 }
 
@@ -145,7 +145,7 @@ impl Recorder<'_> {
         calls: impl FnOnce(&Arc<CaptureQueue>) -> Result<R, ForeignError>,
     ) -> Result<(Arc<Captured>, R)> {
         let device = self.device();
-        let driver = cuda(device)?;
+        let driver = graph_driver(device)?;
         let queue = (self.capture_queue.take()).map_or_else(|| CaptureQueue::new(device), Ok)?;
         let mut captured = Captured::new(queue.clone());
         let _bound = device.driver().bind()?;
@@ -168,10 +168,10 @@ pub(super) struct Captured {
     device: Device,
     queue: Arc<CaptureQueue>,
     is_open: bool,
-    graph: Handle,
-    kinds: Vec<CUgraphNodeType>,
+    graph: GraphHandle,
+    outline: Outline,
     /// Made only if the graph cannot be nested in kiln's.
-    instance: OnceLock<Result<Handle>>,
+    instance: OnceLock<Result<InstanceHandle>>,
     /// Several graphs may share this one, and CUDA's graphs are not thread-safe even to read.
     turn: Mutex<()>,
 }
@@ -183,18 +183,18 @@ impl Captured {
             queue,
             is_open: false,
             graph: Handle::NULL,
-            kinds: Vec::new(),
+            outline: Outline::default(),
             instance: OnceLock::new(),
             turn: Mutex::new(()),
         }
     }
 
     fn end(&mut self) -> Result<()> {
-        let cuda = cuda(&self.device)?;
+        let driver = graph_driver(&self.device)?;
         // The capture must end even on a failed device, or it would go on forbidding calls.
         let entered = self.device.enter();
         self.is_open = false;
-        self.graph = cuda
+        self.graph = driver
             .end_capture(self.queue.handle)
             .map_err(|error| match error.kind() {
                 ErrorKind::Capture => {
@@ -203,44 +203,33 @@ impl Captured {
                 _ => error,
             })?;
         let _entered = entered?;
-        self.kinds = cuda.node_kinds(self.graph)?;
+        self.outline = driver.outline(self.graph)?;
         Ok(())
     }
 
-    pub fn with_graph<R>(&self, then: impl FnOnce(Handle) -> R) -> R {
+    pub fn with_graph<R>(&self, then: impl FnOnce(GraphHandle) -> R) -> R {
         let _turn = lock(&self.turn);
         then(self.graph)
     }
 
     /// Whether the driver may take it in `other`'s place. It still refuses if their edges differ.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.kinds == other.kinds
+        self.outline == other.outline
     }
 
     /// Why CUDA does not take it as a child graph, or as one in the body of a loop or a branch.
     pub fn obstacle(&self, in_body: bool) -> Option<&'static str> {
-        use CUgraphNodeType as T;
-        self.kinds.iter().find_map(|&kind| match kind {
-            T::CU_GRAPH_NODE_TYPE_KERNEL
-            | T::CU_GRAPH_NODE_TYPE_MEMCPY
-            | T::CU_GRAPH_NODE_TYPE_MEMSET
-            | T::CU_GRAPH_NODE_TYPE_EMPTY => None,
-            T::CU_GRAPH_NODE_TYPE_MEM_ALLOC | T::CU_GRAPH_NODE_TYPE_MEM_FREE => Some(
-                "captured work allocates or frees memory, as cuBLAS does when it has no \
-                 workspace; give the library a workspace, or use `Blas`",
-            ),
-            T::CU_GRAPH_NODE_TYPE_CONDITIONAL => Some("captured work holds a loop or a branch"),
-            _ => in_body.then_some(
-                "captured work in a loop or a branch holds more than kernels, copies and fills",
-            ),
-        })
+        match in_body {
+            true => self.outline.obstacle_in_body,
+            false => self.outline.obstacle,
+        }
     }
 
-    pub fn with_instance(&self, then: impl FnOnce(Handle) -> Result<()>) -> Result<()> {
+    pub fn with_instance(&self, then: impl FnOnce(InstanceHandle) -> Result<()>) -> Result<()> {
         self.with_graph(|graph| {
             let instantiate = || {
                 let _entered = self.device.enter()?;
-                cuda(&self.device)?.instantiate(graph, true)
+                graph_driver(&self.device)?.instantiate(graph, true)
             };
             then(self.instance.get_or_init(instantiate).clone()?)
         })
@@ -260,9 +249,9 @@ impl Drop for Captured {
         let graph = self.graph;
         self.device.retire(move |driver| {
             driver
-                .cuda()
+                .graphs()
                 .into_iter()
-                .for_each(|cuda| cuda.destroy_graph(Executable { graph, instance }));
+                .for_each(|graphs| graphs.destroy_graph(Executable { graph, instance }));
         });
     }
 }

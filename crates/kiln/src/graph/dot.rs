@@ -1,5 +1,6 @@
 //! A graph as Graphviz text.
 
+use crate::vocabulary::Base;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -9,7 +10,6 @@ use super::Graph;
 use super::edges::{self, Plan};
 use super::order::{InOrder, steps_to_watch, unordered_strays};
 use super::step::{Held, Op, Step};
-use crate::command::Base;
 
 /// A node lists at most this many of the buffers that it uses.
 const LISTED_USES: usize = 40;

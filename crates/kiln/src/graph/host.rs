@@ -10,11 +10,10 @@ use bytemuck::Pod;
 
 use super::Recorder;
 use super::step::{Op, Step};
-use crate::backend::Handle;
-use crate::callback::HostCall;
 use crate::error::bail;
 use crate::memory::Pinned;
 use crate::resource::{Resource, Span, Use};
+use crate::vocabulary::{Handle, HostCall, HostPointer};
 use crate::{Result, View, ViewMut};
 
 /// Names pinned memory that a graph owns. [`Graph::host`] lends it between replays.
@@ -24,15 +23,15 @@ pub struct HostSlot<T> {
 }
 
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(super) struct AdoptedHost {
     id: u64,
-    /// Its handle is the host address.
     pub resource: Arc<Resource>,
+    pub address: HostPointer,
     pub len: usize,
 }
 
 impl<T> HostSlot<T> {
-    pub(super) fn find(self, slots: &[Slot]) -> Result<Slot> {
+    pub(super) fn find(self, slots: &[AdoptedHost]) -> Result<AdoptedHost> {
         match slots.iter().find(|slot| slot.id == self.id) {
             Some(slot) => Ok(slot.clone()),
             None => bail!(InvalidInput, "this graph does not own that pinned memory"),
@@ -47,8 +46,14 @@ impl Recorder<'_> {
         let device = self.stream.device();
         memory.expect_on(device)?;
         let (id, len) = (NEXT_ID.fetch_add(1, Relaxed), memory.len());
-        let resource = Resource::kept(device, Handle::new(memory.memory.as_ptr()), memory);
-        self.slots.borrow_mut().push(Slot { id, resource, len });
+        let address = Handle::new(memory.memory.as_ptr());
+        let resource = Resource::kept(device, Handle::NULL, memory);
+        self.slots.borrow_mut().push(AdoptedHost {
+            id,
+            resource,
+            address,
+            len,
+        });
         Ok(HostSlot {
             id,
             element: PhantomData,
@@ -71,7 +76,7 @@ impl Recorder<'_> {
 
     fn transfer<T: Pod>(&self, used: Use<'_>, host: HostSlot<T>) -> Result<()> {
         let slot = host.find(&self.slots.borrow())?;
-        let copy = used.host_copy(self.stream, slot.resource.handle.get::<T>(), slot.len)?;
+        let copy = used.host_copy(self.stream, slot.address.get::<T>(), slot.len)?;
         if slot.len > 0 {
             let uses = [used, Span::all(&slot.resource).used(!used.write)];
             self.push(Step::new(Op::Copy(copy), &uses));
@@ -86,8 +91,12 @@ impl Recorder<'_> {
         host: HostSlot<T>,
         mut function: impl FnMut(&mut [T]) + Send + 'static,
     ) -> Result<()> {
-        let Slot { resource, len, .. } = host.find(&self.slots.borrow())?;
-        let address = resource.handle;
+        let AdoptedHost {
+            resource,
+            address,
+            len,
+            ..
+        } = host.find(&self.slots.borrow())?;
         // SAFETY: the step holds the memory, which is freed only after replays in flight. It is a
         // write of it, so no other step runs on it meanwhile, and the graph does not lend it.
         let call = move || function(unsafe { std::slice::from_raw_parts_mut(address.get(), len) });

@@ -23,8 +23,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 pub use capture::Capture;
 use edges::Plan;
+use host::AdoptedHost;
 pub use host::HostSlot;
-use host::Slot;
 use native::Native;
 use order::InOrder;
 use placement::Pool;
@@ -32,10 +32,10 @@ pub use recorder::Recorder;
 use recorder::Recording;
 use step::{Held, Op, Step};
 
-use crate::backend::Handle;
 use crate::error::bail;
-use crate::launch::{self, Args, Dims, Launch};
+use crate::launch::{self, Args, Dims};
 use crate::resource::{Resource, Span, Use};
+use crate::vocabulary::{Handle, Launch};
 use crate::{Device, Event, Kernel, Result, Stream};
 
 /// Recorded work, from [`Stream::record`]. [`Stream::replay`] runs it, on any stream of its device.
@@ -58,7 +58,7 @@ pub struct Graph {
     /// Each replay writes it, which orders replays across streams.
     identity: Arc<Resource>,
     steps: Vec<Step>,
-    slots: Vec<Slot>,
+    slots: Vec<AdoptedHost>,
     /// Where its temporaries lie.
     pool: Arc<Pool>,
     /// These four follow from the steps, and are out of date while `stale`.
@@ -183,7 +183,7 @@ impl Graph {
 
     /// Lends pinned memory that the graph [adopted](Recorder::adopt), once the last replay has ended.
     pub fn host<T: Pod>(&mut self, slot: HostSlot<T>) -> Result<&mut [T]> {
-        let Slot { resource, len, .. } = slot.find(&self.slots)?;
+        let AdoptedHost { address, len, .. } = slot.find(&self.slots)?;
         match (&self.last_replay, self.identity.tracker.home()) {
             (Some(end), _) => end.synchronize()?,
             (None, Some(queue)) => queue.synchronize()?,
@@ -191,7 +191,7 @@ impl Graph {
         }
         // SAFETY: the slot's id vouches for `T`. Only this graph has the memory, no replay is in
         // flight, and none can start while it is borrowed.
-        Ok(unsafe { std::slice::from_raw_parts_mut(resource.handle.get(), len) })
+        Ok(unsafe { std::slice::from_raw_parts_mut(address.get(), len) })
     }
 
     fn expect_on(&self, device: &Device) -> Result<()> {

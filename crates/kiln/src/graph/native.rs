@@ -1,31 +1,30 @@
-//! A recording as a CUDA graph.
+//! A recording as a graph of the driver's.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::edges::Plan;
 use super::step::{Op, Step};
-use crate::backend::Handle;
-use crate::backend::cuda::{Condition, Context, Executable, GraphNode};
-use crate::callback::HostCall;
+use crate::backend::graphs::{Condition, Executable, GraphDriver, GraphNode};
 use crate::error::bail;
 use crate::resource::Use;
 use crate::trace::span;
+use crate::vocabulary::{GraphHandle, Handle, HostCall, InstanceHandle, NodeHandle};
 use crate::{Device, Result};
 
 pub(super) struct Native {
     device: Device,
     executable: Executable,
     /// The node of each step.
-    nodes: Vec<Handle>,
+    nodes: Vec<NodeHandle>,
     /// What the host nodes point to, by step. They must outlive replays in flight.
     calls: HashMap<usize, Arc<HostCall>>,
     is_on_device: bool,
 }
 
-pub(super) fn cuda(device: &Device) -> Result<&Context> {
-    match device.driver().cuda() {
-        Some(cuda) => Ok(cuda),
+pub(super) fn graph_driver(device: &Device) -> Result<&dyn GraphDriver> {
+    match device.driver().graphs() {
+        Some(driver) => Ok(driver),
         None => bail!(
             Unsupported,
             "{device} has no native graphs or stream capture; use `record`"
@@ -36,7 +35,7 @@ pub(super) fn cuda(device: &Device) -> Result<&Context> {
 impl Native {
     /// Why the driver cannot hold these steps as one graph, if it cannot.
     pub fn obstacle(device: &Device, steps: &[Step]) -> Option<&'static str> {
-        let Some(cuda) = device.driver().cuda() else {
+        let Some(driver) = device.driver().graphs() else {
             return Some("the device's driver has no graphs");
         };
         if steps.is_empty() {
@@ -47,12 +46,8 @@ impl Native {
             let in_body = index < bodies_end;
             bodies_end = bodies_end.max(index + step.extent());
             match &step.op {
-                Op::Branch { .. } if !cuda.has_conditional_nodes() => {
-                    Some("it has a loop or a branch, and the driver is older than CUDA 12.4")
-                }
-                Op::Fill(_) if !cuda.has_fill_nodes() => {
-                    Some("it has a fill, and the driver is older than CUDA 12.2")
-                }
+                Op::Branch { .. } => driver.obstacle_to_branches(),
+                Op::Fill(_) => driver.obstacle_to_fills(),
                 Op::Call(_) if in_body => Some("a loop or a branch holds a callback"),
                 Op::Foreign(captured) => captured.obstacle(in_body),
                 _ => None,
@@ -62,9 +57,9 @@ impl Native {
 
     pub fn new(device: &Device, steps: &[Step], plan: &Plan) -> Result<Self> {
         span!(DEBUG, "instantiate", steps = steps.len());
-        let cuda = cuda(device)?;
+        let driver = graph_driver(device)?;
         let _entered = device.enter()?;
-        let graph = cuda.create_graph()?;
+        let graph = driver.create_graph()?;
         let mut native = Self {
             device: device.clone(),
             executable: Executable {
@@ -75,13 +70,13 @@ impl Native {
             calls: HashMap::new(),
             is_on_device: false,
         };
-        native.add(cuda, graph, steps, plan, None)?;
-        native.executable.instance = cuda.instantiate(graph, false)?;
+        native.add(driver, graph, steps, plan, None)?;
+        native.executable.instance = driver.instantiate(graph, false)?;
         Ok(native)
     }
 
     /// The instance, for a launch.
-    pub fn instance(&mut self) -> Handle {
+    pub fn instance(&mut self) -> InstanceHandle {
         self.is_on_device = true;
         self.executable.instance
     }
@@ -89,13 +84,13 @@ impl Native {
     /// Fills `graph`, which is the body of `enclosing` if there is one.
     fn add(
         &mut self,
-        cuda: &Context,
-        graph: Handle,
+        driver: &dyn GraphDriver,
+        graph: GraphHandle,
         steps: &[Step],
         plan: &Plan,
         enclosing: Option<Condition>,
     ) -> Result<()> {
-        let mut added: Vec<Handle> = Vec::with_capacity(plan.0.len());
+        let mut added: Vec<NodeHandle> = Vec::with_capacity(plan.0.len());
         // A branch comes straight after its test.
         let mut latest = None;
         for node in &plan.0 {
@@ -104,14 +99,14 @@ impl Native {
                 .iter()
                 .map(|&earlier| added[earlier as usize])
                 .collect();
-            let add = |node| cuda.add_node(graph, node, &after);
+            let add = |node| driver.add_node(graph, node, &after);
             let Some(index) = node.step else {
                 added.push(add(GraphNode::Empty)?);
                 continue;
             };
             let step = &steps[index];
             if let Op::Test { leads: true } = step.op {
-                latest = Some(cuda.create_condition(graph)?);
+                latest = Some(driver.create_condition(graph)?);
             }
             let test = |condition| {
                 let flag = &step.uses[0];
@@ -124,8 +119,9 @@ impl Native {
                 (Op::Test { leads: true }, Some(condition), _)
                 | (Op::Test { leads: false }, _, Some(condition)) => test(condition)?,
                 (&Op::Branch { repeats, .. }, Some(condition), _) => {
-                    let (branch, body) = cuda.add_conditional(graph, condition, repeats, &after)?;
-                    self.add(cuda, body, steps, &node.body, latest)?;
+                    let (branch, body) =
+                        driver.add_conditional(graph, condition, repeats, &after)?;
+                    self.add(driver, body, steps, &node.body, latest)?;
                     branch
                 }
                 (Op::Foreign(captured), ..) => {
@@ -144,21 +140,21 @@ impl Native {
     /// Gives the driver the steps that changed. After an error, the instance is of no use.
     /// Every replay is ordered behind earlier uses of `identity`.
     pub fn patch(&mut self, steps: &[Step], identity: Use<'_>) -> Result<()> {
-        let cuda = cuda(&self.device)?;
+        let driver = graph_driver(&self.device)?;
         let _entered = self.device.enter()?;
         // An instance that is patched before it has reached the device pays about 0.3 µs for each
         // patched node at every later launch (driver 580). A new stream has nothing to wait for.
         if !std::mem::replace(&mut self.is_on_device, true) {
             let queue = &self.device.stream()?.queue;
-            let upload = || cuda.upload_graph(self.executable.instance, queue.handle);
+            let upload = || driver.upload_graph(self.executable.instance, queue.handle);
             queue.with_access([identity].into_iter(), upload)?;
         }
         for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.changed) {
             let (instance, node) = (self.executable.instance, self.nodes[index]);
             if let Some(command) = step.command() {
-                cuda.patch_node(instance, node, command)?;
+                driver.patch_node(instance, node, command)?;
             } else if let Op::Foreign(captured) = &step.op {
-                captured.with_graph(|child| cuda.patch_child(instance, node, child))?;
+                captured.with_graph(|child| driver.patch_child(instance, node, child))?;
             }
             if let Op::Call(call) = &step.op {
                 let older = self.calls.insert(index, call.clone());
@@ -175,9 +171,9 @@ impl Drop for Native {
         let (executable, calls) = (self.executable, std::mem::take(&mut self.calls));
         self.device.retire(move |driver| {
             driver
-                .cuda()
+                .graphs()
                 .into_iter()
-                .for_each(|cuda| cuda.destroy_graph(executable));
+                .for_each(|graphs| graphs.destroy_graph(executable));
             calls.into_values().for_each(HostCall::discard);
         });
     }

@@ -11,8 +11,9 @@ use std::fmt;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::step::{Op, Step};
-use crate::launch::{Launch, addresses};
+use crate::launch::addresses;
 use crate::resource::Mark;
+use crate::vocabulary::Launch;
 use crate::{Device, Kernel};
 
 /// Why a step runs after all earlier steps and before all later ones.

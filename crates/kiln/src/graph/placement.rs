@@ -16,9 +16,9 @@ use smallvec::SmallVec;
 use super::edges::{self, Plan};
 use super::step::{Held, Op, Step};
 use super::temporaries::{Made, StandIns};
-use crate::backend::Handle;
 use crate::resource::Resource;
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::MemoryHandle;
 use crate::{Result, Stream};
 
 /// The edges that one search for a free block may follow.
@@ -54,7 +54,7 @@ pub(super) fn place(
         }
     }
     for step in steps {
-        let mut moves = SmallVec::<[(Handle, Handle); 8]>::new();
+        let mut moves = SmallVec::<[(MemoryHandle, MemoryHandle); 8]>::new();
         for held in &mut step.uses {
             let Some(index) = stand_ins.find(held) else {
                 continue;
@@ -68,7 +68,9 @@ pub(super) fn place(
                 moves.push(ends.into());
                 // A kernel's argument has the offset in it.
                 if stream.device().facts().has_addresses {
-                    let at = |end: Handle| Handle::from_address(end.address() + held.offset as u64);
+                    let at = |end: MemoryHandle| {
+                        MemoryHandle::from_address(end.address() + held.offset as u64)
+                    };
                     moves.push(ends.map(at).into());
                 }
                 held.temporary = Some(stand_in);

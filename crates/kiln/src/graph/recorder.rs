@@ -7,16 +7,16 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Graph;
-use super::host::Slot;
+use super::host::AdoptedHost;
 use super::order::InOrder;
 use super::placement::{self, Pool};
 use super::step::{Op, Step};
 use super::temporaries::Temporaries;
-use crate::command::Command;
 use crate::error::{ForeignError, bail};
 use crate::resource::Span;
 use crate::stream::loan::{CaptureQueue, Loan};
 use crate::stream::{Private, Sink, Submit};
+use crate::vocabulary::Command;
 use crate::{Buffer, Enqueue, Result, Stream, memory};
 
 /// Collects work for a [`Graph`]. It takes all that a stream does through [`Enqueue`].
@@ -30,7 +30,7 @@ use crate::{Buffer, Enqueue, Result, Stream, memory};
 pub struct Recorder<'s> {
     pub(super) stream: &'s Stream,
     pub(super) steps: RefCell<Vec<Step>>,
-    pub(super) slots: RefCell<Vec<Slot>>,
+    pub(super) slots: RefCell<Vec<AdoptedHost>>,
     pub(super) temporaries: RefCell<Temporaries>,
     pub(super) pool: RefCell<Arc<Pool>>,
     /// The queue of the last capture, for the next one.
@@ -42,7 +42,7 @@ pub struct Recorder<'s> {
 /// What a recorder has collected, with real memory for its temporaries.
 pub(super) struct Recording {
     pub steps: Vec<Step>,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<AdoptedHost>,
     pub pool: Arc<Pool>,
 }
 
@@ -159,9 +159,6 @@ impl Sink for Recorder<'_> {
             Command::Fill(fill) => Op::Fill(fill.clone()),
             Command::Copy(copy) => Op::Copy(*copy),
             Command::Call(call) => Op::Call(call.clone()),
-            Command::CopyFromPeer(..) | Command::Graph(_) | Command::Write(..) => {
-                bail!(Unsupported, "a graph cannot hold this command")
-            }
         };
         let mut step = Step::new(op, uses);
         if let Op::Launch(..) = step.op {

@@ -1,12 +1,13 @@
 //! Runs a graph on a stream.
 
 use super::Graph;
+use super::native::graph_driver;
 use super::order::unordered_strays;
 use super::step::{Held, Op, Step};
-use crate::command::{Command, Move, Place};
 use crate::error::bail;
 use crate::resource::Use;
 use crate::trace::span;
+use crate::vocabulary::{Command, InstanceHandle, MemoryCopy, Place};
 use crate::{Event, Result, Stream};
 
 impl Stream {
@@ -42,7 +43,7 @@ impl Stream {
                 return Ok(false);
             }
             match &mut graph.native {
-                Some(native) => replay.issue(Command::Graph(native.instance()))?,
+                Some(native) => replay.launch(native.instance())?,
                 None => replay.run(&graph.steps)?,
             }
             Ok(true)
@@ -78,6 +79,14 @@ impl Replay<'_> {
         unsafe { self.stream.queue.issue(command) }
     }
 
+    /// Like `issue`, for the driver's graph of some of the steps.
+    fn launch(&self, instance: InstanceHandle) -> Result<()> {
+        // SAFETY: as in `issue`.
+        unsafe {
+            graph_driver(self.stream.device())?.launch_graph(instance, self.stream.queue.handle)
+        }
+    }
+
     /// Runs steps in order. The gate stays shut while the host waits for a flag, so that no other
     /// thread's work on the graph's buffers gets between two steps.
     fn run(&self, mut steps: &[Step]) -> Result<()> {
@@ -87,9 +96,7 @@ impl Replay<'_> {
                 .take_while(|step| !matches!(step.op, Op::Test { .. }))
                 .count();
             steps[..plain].iter().try_for_each(|step| match &step.op {
-                Op::Foreign(captured) => {
-                    captured.with_instance(|graph| self.issue(Command::Graph(graph)))
-                }
+                Op::Foreign(captured) => captured.with_instance(|graph| self.launch(graph)),
                 _ => step.command().map_or(Ok(()), |command| self.issue(command)),
             })?;
             // What is left after a loop's body is its own test, which the caller makes.
@@ -116,9 +123,9 @@ impl Replay<'_> {
 
     fn is_set(&self, flag: &Held) -> Result<bool> {
         let (flag, mut value) = (flag.get(), 0u32);
-        let copy = Move::linear(
+        let copy = MemoryCopy::linear(
             Place::host(&raw mut value),
-            Place::device(flag.span),
+            flag.span.place(),
             size_of::<u32>(),
         );
         let (queue, driver) = (self.stream.queue.handle, self.stream.device().driver());

@@ -7,11 +7,10 @@ use smallvec::SmallVec;
 use super::capture::Captured;
 use super::order::InOrder;
 use crate::Kernel;
-use crate::backend::Handle;
-use crate::callback::HostCall;
-use crate::command::{Base, Command, Fill, Move};
-use crate::launch::{Geometry, Launch};
 use crate::resource::{Resource, Span, Use};
+use crate::vocabulary::{
+    Base, Command, Fill, Geometry, HostCall, Launch, MemoryCopy, MemoryHandle,
+};
 
 #[derive(Clone)]
 pub(super) struct Step {
@@ -27,7 +26,7 @@ pub(super) struct Step {
 pub(super) enum Op {
     Launch(Kernel, Box<Launch>),
     Fill(Fill),
-    Copy(Move),
+    Copy(MemoryCopy),
     Call(Arc<HostCall>),
     Foreign(Arc<Captured>),
     Barrier,
@@ -120,7 +119,7 @@ impl Op {
     }
 
     /// Replaces each handle or address of a buffer.
-    pub fn move_buffers(&mut self, new_place: impl Fn(Handle) -> Handle) {
+    pub fn move_buffers(&mut self, new_place: impl Fn(MemoryHandle) -> MemoryHandle) {
         match self {
             Self::Launch(_, launch) => launch.args.move_buffers(new_place),
             Self::Fill(fill) => fill.memory = new_place(fill.memory),
@@ -157,7 +156,7 @@ impl Step {
     /// The step, as a stream would take it.
     pub fn command(&self) -> Option<Command<'_>> {
         match &self.op {
-            Op::Launch(kernel, launch) => Some(Command::Launch(kernel, launch)),
+            Op::Launch(kernel, launch) => Some(Command::Launch(kernel.function(), launch)),
             Op::Fill(fill) => Some(Command::Fill(fill)),
             Op::Copy(copy) => Some(Command::Copy(copy)),
             Op::Call(call) => Some(Command::Call(call)),
@@ -190,7 +189,7 @@ impl Step {
     pub fn compare(&self, newer: &Self) -> Difference {
         let (same_shape, same_work) = match (&self.op, &newer.op) {
             (Op::Launch(old_kernel, old), Op::Launch(new_kernel, new)) => {
-                let same_kernel = old_kernel.0.handle == new_kernel.0.handle;
+                let same_kernel = old_kernel.function().handle == new_kernel.function().handle;
                 (same_kernel && shape(old) == shape(new), old == new)
             }
             (Op::Fill(old), Op::Fill(new)) => {

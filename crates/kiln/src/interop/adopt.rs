@@ -1,35 +1,15 @@
 //! Taking in another library's context, stream or memory.
 
-use std::mem::ManuallyDrop;
-use std::sync::Arc;
-
 use bytemuck::Pod;
 
-use super::{RawDevice, RawMemory, RawStream};
-use crate::backend::{Driver, Handle};
+use crate::backend::Driver;
+use crate::device::Keeper;
 use crate::error::bail;
+use crate::memory::{self, Adopted};
 use crate::resource::{Owner, Resource};
 use crate::stream::Queue;
-use crate::sync::Mutex;
-use crate::track::Timeline;
-use crate::{Buffer, Device, Result, Stream, memory, workers};
-
-/// A user's value that keeps something alive. The lock only makes it `Sync`.
-pub(crate) struct Keeper(Option<Mutex<Box<dyn Send>>>);
-
-impl Keeper {
-    fn new(owner: impl Send + 'static) -> Self {
-        Self(Some(Mutex::new(Box::new(owner))))
-    }
-}
-
-/// Any later call may be the one that releases it, and must not unwind with its own work half done.
-impl Drop for Keeper {
-    fn drop(&mut self) {
-        let owner = self.0.take();
-        workers::contain_panic(|| drop(owner));
-    }
-}
+use crate::vocabulary::{RawDevice, RawMemory, RawStream};
+use crate::{Buffer, Device, Result, Stream, profile};
 
 impl Device {
     /// Works in another library's context. `owner` is dropped once kiln no longer needs it.
@@ -42,6 +22,9 @@ impl Device {
     pub unsafe fn adopt(raw: RawDevice, owner: impl Send + 'static) -> Result<Self> {
         // SAFETY: the caller's promise.
         let (info, driver) = unsafe { Driver::adopt(raw)? };
+        if driver.is_default_context() {
+            profile::start_if_asked();
+        }
         Self::in_context(info, driver, Keeper::new(owner))
     }
 
@@ -61,12 +44,7 @@ impl Device {
     ) -> Result<Stream> {
         let _entered = self.enter()?;
         // SAFETY: the caller's promise.
-        let handle = unsafe {
-            match self.driver() {
-                Driver::Cuda(cuda) => raw.cuda().and_then(|raw| cuda.adopt_queue(raw)),
-                Driver::OpenCl(opencl) => raw.opencl().and_then(|raw| opencl.adopt_queue(raw)),
-            }
-        };
+        let handle = unsafe { self.driver().adopt_queue(raw) };
         let handle = handle.map_err(|e| e.context(format!("cannot use the stream on {self}")))?;
         let queue = Queue::around(self, handle, Some(Keeper::new(owner)));
         Ok(Stream { queue })
@@ -99,12 +77,7 @@ impl Stream {
         }
         let _entered = device.enter()?;
         // SAFETY: the caller's promise.
-        let found = unsafe {
-            match device.driver() {
-                Driver::Cuda(cuda) => raw.cuda().and_then(|raw| cuda.find_memory(raw)),
-                Driver::OpenCl(opencl) => raw.opencl().and_then(|raw| opencl.find_memory(raw)),
-            }
-        };
+        let found = unsafe { device.driver().find_memory(raw) };
         let (handle, offset, room) =
             found.map_err(|error| error.context(format!("cannot use the memory on {device}")))?;
         let element = std::any::type_name::<T>();
@@ -122,54 +95,12 @@ impl Stream {
                 "`{element}` needs memory that starts at a multiple of {align} bytes"
             );
         }
-        if let Some(opencl) = device.driver().opencl() {
-            opencl.retain_memory(handle)?;
-        }
-        let owner = Owner::Foreign(Adopted {
-            origin: self.queue.clone(),
-            keeper: Some(ManuallyDrop::new(Box::new(Keeper::new(owner)))),
-        });
+        device.driver().retain_adopted_memory(handle)?;
+        let owner = Owner::Foreign(Adopted::new(&self.queue, Keeper::new(owner)));
         let resource = Resource::new(device, Some(&self.queue), handle, owner);
         // The other library knows its address.
         resource.expose();
         // SAFETY: the driver says that there is room.
         Ok(unsafe { Buffer::from_parts(resource, offset, len) })
-    }
-}
-
-/// Foreign memory. Its keeper is leaked unless the work on it is proved to have ended.
-pub(crate) struct Adopted {
-    origin: Arc<Queue>,
-    keeper: Option<ManuallyDrop<Box<Keeper>>>,
-}
-
-impl Adopted {
-    /// `last` is behind every use of `memory`.
-    pub fn give_back(&mut self, memory: Handle, last: &Queue) -> Result<()> {
-        let (device, keeper) = (last.device.clone(), self.keeper.take());
-        let driver = last.device.driver();
-        if self.origin.id() != last.id() {
-            self.origin.wait_for(last)?;
-        }
-        if let Some(opencl) = driver.opencl() {
-            opencl.free(None, memory);
-        }
-        // The device goes last, since the keeper may free the memory in its context.
-        let release = move || drop((keeper.map(ManuallyDrop::into_inner), device));
-        let entered = driver.enter()?;
-        if !driver.is_known_idle(last.handle) {
-            let fence = driver.fence(last.handle, false)?;
-            let has_passed = driver.has_passed(fence);
-            if let Ok(false) = has_passed {
-                let asked = driver.notify(fence, Box::new(release));
-                driver.release_fence(fence);
-                return asked;
-            }
-            driver.release_fence(fence);
-            has_passed?;
-        }
-        drop(entered);
-        release();
-        Ok(())
     }
 }

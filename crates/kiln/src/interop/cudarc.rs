@@ -33,11 +33,13 @@ use cudarc::driver::{
     SyncOnDrop,
 };
 
+use super::Loan;
 #[cfg(feature = "cublas")]
 pub use super::blas::Blas;
-use super::{Loan, RawDevice, RawMemory, RawStream};
 use crate::error::bail;
+use crate::stream::twin::Twin;
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::{RawDevice, RawMemory, RawStream};
 use crate::{Buffer, Device, Error, Result, Stream, View, ViewMut};
 
 impl From<DriverError> for Error {
@@ -65,13 +67,6 @@ fn primary_context(index: usize) -> Result<Arc<CudaContext>, DriverError> {
     std::mem::forget(context.per_thread_stream().fork()?);
     contexts.push(context.clone());
     Ok(context)
-}
-
-/// A queue as cudarc sees it.
-pub(crate) struct Twin {
-    stream: Arc<CudaStream>,
-    /// Whether it only borrows the handle.
-    is_wrapper: bool,
 }
 
 impl Twin {
@@ -104,11 +99,6 @@ impl Twin {
             is_wrapper: true,
         };
         Ok(place.get_or_init(twin).stream.clone())
-    }
-
-    /// Whether cudarc can still use the handle, which must then stay valid for good.
-    pub fn outlives_queue(self) -> bool {
-        self.is_wrapper && Arc::into_inner(self.stream).is_none()
     }
 }
 

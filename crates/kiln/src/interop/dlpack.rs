@@ -14,12 +14,12 @@ use dlpark::ffi::{
 };
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 
-use super::RawMemory;
 use crate::error::bail;
 use crate::resource::{Resource, Span};
 use crate::signature::{Scalar, Type};
 use crate::stream::Queue;
-use crate::{Backend, Buffer, Device, Error, ErrorKind, Result, Stream, ViewMut};
+use crate::vocabulary::Handle;
+use crate::{Buffer, Device, Error, ErrorKind, Result, Stream, ViewMut};
 
 /// Which of DLPack's two structs a pointer points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,10 +102,7 @@ impl Stream {
             strides: row_major(shape),
         };
         // PyTorch ignores `byte_offset`, so an address takes the offset in.
-        let (data, offset) = match RawMemory::of(memory.span) {
-            RawMemory::Cuda(address) => (address as usize as *mut c_void, 0),
-            RawMemory::OpenCl(memory, offset) => (memory.cast(), offset),
-        };
+        let (data, offset) = memory.span.raw().into_parts();
         let tensor = DLTensor {
             data,
             device: dl_device(self.device()),
@@ -176,18 +173,15 @@ unsafe fn import<T: Pod, M: ManagedTensorBase + 'static>(
     } = *unsafe { managed.tensor() };
 
     let device = stream.device();
-    let raw = match (place.device_type, device.backend()) {
-        (DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED, Backend::Cuda) => {
-            RawMemory::Cuda((data as u64).wrapping_add(byte_offset))
+    let raw = match place.device_type {
+        DLDeviceType(kind) if device.facts().dlpack_device_types.contains(&kind) => {
+            (device.driver()).raw_memory(Handle::new(data), byte_offset as usize)
         }
-        (DLDeviceType::OPENCL, Backend::OpenCl) => {
-            RawMemory::OpenCl(data.cast(), byte_offset as usize)
-        }
-        (DLDeviceType::CPU, _) => bail!(
+        DLDeviceType::CPU => bail!(
             WrongDevice,
             "the tensor is in host memory, but the stream is on {device}; move it there first"
         ),
-        (DLDeviceType(other), _) => bail!(
+        DLDeviceType(other) => bail!(
             WrongDevice,
             "the tensor's DLPack device type is {other}, but the stream is on {device}"
         ),
@@ -227,10 +221,7 @@ fn row_major(shape: &[usize]) -> Vec<i64> {
 
 fn dl_device(device: &Device) -> DLDevice {
     DLDevice {
-        device_type: match device.backend() {
-            Backend::Cuda => DLDeviceType::CUDA,
-            Backend::OpenCl => DLDeviceType::OPENCL,
-        },
+        device_type: DLDeviceType(device.facts().dlpack_device_types[0]),
         device_id: device.info().index as i32,
     }
 }

@@ -6,10 +6,10 @@ use std::marker::PhantomData;
 use bytemuck::{NoUninit, Pod};
 use smallvec::SmallVec;
 
-use super::INLINE_ARGS;
-use crate::memory::{Image, RawImage, Sampler};
+use crate::memory::{Image, RawImage};
 use crate::resource::{Span, Use};
 use crate::signature::Type;
+use crate::vocabulary::{INLINE_ARGS, Sampler};
 use crate::{Buffer, Constant, View, ViewMut};
 
 /// One argument with its Rust type erased.

@@ -1,40 +1,15 @@
 //! Turns [`Dims`] into a grid and a block, within the limits of the kernel and the device.
 
+use super::Dims;
 use super::dims::Counts;
-use super::{Dims, Extent};
 use crate::error::bail;
-use crate::{Backend, Kernel, Result};
+use crate::vocabulary::{Extent, Geometry};
+use crate::{Kernel, Result};
 
 /// The largest cluster that every device with clusters takes.
 const MAX_CLUSTER_BLOCKS: usize = 8;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Geometry {
-    pub grid: [usize; 3],
-    pub block: [usize; 3],
-    pub rank: u8,
-    /// CUDA's dynamic shared memory.
-    pub shared_bytes: usize,
-    pub cluster: Option<[u32; 3]>,
-    pub cooperative: bool,
-    pub dependent: bool,
-}
-
 impl Geometry {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.grid.contains(&0)
-    }
-
-    #[inline]
-    pub fn is_plain(&self) -> bool {
-        self.cluster.is_none() && !self.cooperative && !self.dependent
-    }
-
-    pub fn show(&self, values: [usize; 3]) -> Extent {
-        Extent::of_rank(values, self.rank)
-    }
-
     #[inline]
     pub(super) fn resolve(
         &mut self,
@@ -131,23 +106,23 @@ impl Geometry {
 
     fn resolve_modes(&mut self, kernel: &Kernel, dims: &Dims) -> Result<()> {
         let device = kernel.device();
-        let is_hopper = device.info().compute_capability >= Some((9, 0));
-        let cooperates = device
-            .driver()
-            .cuda()
-            .is_some_and(|cuda| cuda.cooperative_launch);
+        let facts = device.facts();
         for (asked, present, what) in [
             (
                 dims.cluster.is_some(),
-                is_hopper,
+                facts.has_clusters,
                 "clusters, which need CUDA compute capability 9.0",
             ),
             (
                 dims.dependent,
-                is_hopper,
+                facts.has_dependent_launch,
                 "dependent launch, which needs CUDA compute capability 9.0",
             ),
-            (dims.cooperative, cooperates, "CUDA's cooperative launch"),
+            (
+                dims.cooperative,
+                facts.has_cooperative_launch,
+                "CUDA's cooperative launch",
+            ),
         ] {
             if asked && !present {
                 bail!(Unsupported, "{device} lacks {what}");
@@ -191,10 +166,11 @@ impl Geometry {
 
 fn check_shared(kernel: &Kernel, dims: &Dims, bytes: usize) -> Result<()> {
     let (device, fixed) = (kernel.device(), kernel.0.limits.shared_bytes);
-    if dims.shared_bytes != 0 && device.backend() == Backend::OpenCl {
+    if dims.shared_bytes != 0 && device.facts().convention.shared_arrays_are_parameters {
         bail!(
             Geometry,
-            "OpenCL has no `shared_bytes`; pass a `Local` for each `local` pointer"
+            "{} has no `shared_bytes`; pass a `Local` for each `local` pointer",
+            device.backend()
         );
     }
     let most = device.info().max_shared_bytes;

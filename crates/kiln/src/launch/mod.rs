@@ -6,7 +6,6 @@ mod args;
 mod dims;
 mod geometry;
 mod pack;
-mod packed;
 pub(crate) mod shortcut;
 mod tensor_map;
 
@@ -18,26 +17,16 @@ pub use args::{
     same_as,
 };
 pub(crate) use args::{Given, Slot};
-pub use dims::{Dims, Extent};
-pub(crate) use geometry::Geometry;
-pub(crate) use packed::Packed;
-pub use tensor_map::{Swizzle, TensorLayout, TensorMap};
+pub use dims::Dims;
+pub use tensor_map::TensorMap;
 
 use crate::error::bail;
 use crate::resource::Use;
+pub use crate::vocabulary::{Extent, Swizzle, TensorLayout};
+use crate::vocabulary::{INLINE_ARGS, Launch};
 use crate::{Device, Kernel, Result};
 
-/// Up to this many arguments, a launch allocates nothing.
-pub(crate) const INLINE_ARGS: usize = 32;
-
 type Uses<'a> = SmallVec<[Use<'a>; INLINE_ARGS]>;
-
-/// A launch's validated geometry and arguments. The kernel is stored apart.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Launch {
-    pub geometry: Geometry,
-    pub args: Packed,
-}
 
 /// Checks a launch, and gives it and what it uses to `then`.
 #[inline(never)]

@@ -1,15 +1,13 @@
 //! Checks arguments against a kernel's parameters, and packs them for the driver.
 
 use super::args::Access;
-use super::packed::{Kind, Packed};
 use super::{Given, Slot, Uses, addresses};
-use crate::backend::Handle;
-use crate::backend::opencl::Part;
 use crate::error::bail;
-use crate::memory::{Edge, Filter, RawImage, Sampler};
+use crate::memory::RawImage;
 use crate::resource::{Mark, Owner, Span, Use};
 use crate::signature::{Param, ParamKind, Scalar, Type};
-use crate::{Backend, Error, ErrorKind, Kernel, Result};
+use crate::vocabulary::{Edge, Facts, FieldKind, Filter, ObjectHandle, Packed, Part, Sampler};
+use crate::{Error, ErrorKind, Kernel, Result};
 
 /// Returns the bytes of all [`Local`](super::Local) arguments.
 #[inline]
@@ -19,9 +17,10 @@ pub(super) fn pack<'a>(
     packed: &mut Packed,
     uses: &mut Uses<'a>,
 ) -> Result<usize> {
-    let is_cuda = kernel.device().backend() == Backend::Cuda;
+    let facts = kernel.device().facts();
     let takes_param = |slot: &&Slot<'_>| match slot.0 {
-        Given::Local(..) | Given::Sampler(_) => !is_cuda,
+        Given::Local(..) => facts.convention.shared_arrays_are_parameters,
+        Given::Sampler(_) => facts.convention.samplers_are_parameters,
         Given::Also(_) => false,
         _ => true,
     };
@@ -49,7 +48,7 @@ pub(super) fn pack<'a>(
                 slots,
                 index,
                 param,
-                is_cuda,
+                facts,
             }
             .pack(packed, uses)?,
             None => expect_image_before(slots, index)?,
@@ -101,7 +100,7 @@ struct Position<'k, 'a> {
     slots: &'k [Slot<'a>],
     index: usize,
     param: &'k Param,
-    is_cuda: bool,
+    facts: &'k Facts,
 }
 
 impl<'a> Position<'_, 'a> {
@@ -115,7 +114,7 @@ impl<'a> Position<'_, 'a> {
                 if let (Type::Struct(_), Type::Struct(_), Some(align)) = (want, given, align) {
                     self.check_struct_alignment(align)?;
                 }
-                packed.push_bytes(bytes, Kind::Value(align.unwrap_or(1).min(8) as u8));
+                packed.push_bytes(bytes, FieldKind::Value(align.unwrap_or(1).min(8) as u8));
                 Ok(())
             }
             (&Given::Memory(element, span, access), _) => {
@@ -160,11 +159,13 @@ impl<'a> Position<'_, 'a> {
         match self.param.kind {
             ParamKind::Pointer { target, is_const } => {
                 let same = target == element && !matches!(target, Type::Vector(_, 3));
-                if !same && !target.takes_elements(element, !self.is_cuda) {
+                if !same && !target.takes_elements(element, self.facts.convention.pads_three_lanes)
+                {
                     return Err(self.mismatch(Given::Memory(element, span, access)));
                 }
-                // CUDA loads a vector whole, and faults if it is not aligned.
-                if let (Type::Vector(scalar, lanes @ (2 | 4)), true) = (target, self.is_cuda) {
+                if let (Type::Vector(scalar, lanes @ (2 | 4)), true) =
+                    (target, self.facts.convention.needs_aligned_vectors)
+                {
                     let align = (scalar.size() * usize::from(lanes)).min(16);
                     if span.bytes > 0 && !span.offset.is_multiple_of(align) {
                         return Err(self.refuse(&format!(
@@ -186,12 +187,12 @@ impl<'a> Position<'_, 'a> {
         let on_device = span.resource.expect_on(device, "the buffer");
         on_device.map_err(|error| error.context(self.describe()))?;
 
-        if self.is_cuda {
+        if self.facts.has_addresses {
             packed.reach.has_table |=
                 addresses::fit_in(element) && !span.resource.is(Mark::WithoutAddresses);
-            packed.push_handle(Handle::from_address(span.address()), Kind::Buffer);
+            packed.push_pointer(span.address(), FieldKind::Buffer);
         } else if span.whole {
-            packed.push_handle(span.resource.handle, Kind::Buffer);
+            packed.push_pointer(span.resource.handle.address(), FieldKind::Buffer);
         } else {
             self.pack_part(span, access, packed)?;
         }
@@ -200,7 +201,7 @@ impl<'a> Position<'_, 'a> {
 
     fn pack_part(&self, span: Span<'_>, access: Access, packed: &mut Packed) -> Result<()> {
         if span.bytes == 0 {
-            packed.push_handle(Handle::NULL, Kind::Other);
+            packed.push_pointer(0, FieldKind::Other);
             return Ok(());
         }
         let device = self.kernel.device();
@@ -238,13 +239,13 @@ impl<'a> Position<'_, 'a> {
             },
             // An OpenCL driver that tells nothing of a parameter checks its size itself.
             (Given::Value(_, bytes, _), _) if self.param.size == 0 => {
-                packed.push_bytes(bytes, Kind::Value(1))
+                packed.push_bytes(bytes, FieldKind::Value(1))
             }
-            (Given::Null, _) if self.may_be_pointer() => {
-                packed.push_handle(Handle::NULL, Kind::Other)
-            }
-            (Given::RawPointer(address), _) if self.is_cuda && self.may_be_pointer() => {
-                packed.push_handle(Handle::from_address(address), Kind::Other);
+            (Given::Null, _) if self.may_be_pointer() => packed.push_pointer(0, FieldKind::Other),
+            (Given::RawPointer(address), _)
+                if self.facts.has_addresses && self.may_be_pointer() =>
+            {
+                packed.push_pointer(address, FieldKind::Other);
                 packed.reach.has_raw_pointer = true;
             }
             (Given::Local(element, bytes), ParamKind::Local(want))
@@ -258,23 +259,22 @@ impl<'a> Position<'_, 'a> {
                 span.resource
                     .expect_on(device, "the image")
                     .map_err(|e| e.context(self.describe()))?;
-                packed.push_handle(self.image_object(image, write)?, Kind::Other);
+                packed.push_pointer(self.image_object(image, write)?.address(), FieldKind::Other);
                 uses.push(span.used(write));
             }
             (Given::Sampler(sampler), ParamKind::Sampler) => {
                 self.check_sampler(sampler)?;
-                let opencl = device
-                    .driver()
-                    .opencl()
-                    .ok_or_else(|| self.mismatch(given))?;
-                packed.push_handle(opencl.sampler(sampler)?, Kind::Other);
+                packed.push_pointer(
+                    device.driver().sampler(sampler)?.address(),
+                    FieldKind::Other,
+                );
             }
             (Given::TensorMap(bytes, used), ParamKind::Value(Type::Struct(_) | Type::Unknown))
                 if bytes.len() == self.param.size =>
             {
                 let on_device = used.span.resource.expect_on(device, "the tensor");
                 on_device.map_err(|error| error.context(self.describe()))?;
-                packed.push_bytes(bytes, Kind::Other);
+                packed.push_bytes(bytes, FieldKind::Other);
                 uses.push(used);
             }
             _ => return Err(self.mismatch(given)),
@@ -282,9 +282,8 @@ impl<'a> Position<'_, 'a> {
         Ok(())
     }
 
-    fn image_object(&self, image: &RawImage, write: bool) -> Result<Handle> {
-        // CUDA's objects are typedefs of an integer, which is all that shows without the source.
-        let is_bare_word = self.is_cuda
+    fn image_object(&self, image: &RawImage, write: bool) -> Result<ObjectHandle> {
+        let is_bare_word = self.facts.convention.images_are_integers
             && self.param.name.is_none()
             && self.param.size == 8
             && matches!(
@@ -317,7 +316,8 @@ impl<'a> Position<'_, 'a> {
             _ => Sampler::default(),
         };
         self.check_sampler(sampler)?;
-        if self.is_cuda && sampler.filter == Filter::Linear && !image.format.reads_as_float() {
+        let is_own_sampler = !self.facts.convention.samplers_are_parameters;
+        if is_own_sampler && sampler.filter == Filter::Linear && !image.format.reads_as_float() {
             return Err(self.refuse("but integers cannot be filtered; make the image normalised"));
         }
         image.argument(Some(sampler))
@@ -360,7 +360,7 @@ impl<'a> Position<'_, 'a> {
             ParamKind::Pointer {
                 target: Type::Vector(scalar, 3),
                 ..
-            } if !self.is_cuda => {
+            } if self.facts.convention.pads_three_lanes => {
                 format!("a buffer of [{scalar}; 4]")
             }
             ParamKind::Pointer { target, .. } => format!("a buffer of {target}"),

@@ -8,10 +8,11 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use super::args::Access;
-use super::{Dims, Geometry, Given, INLINE_ARGS, Slot};
+use super::{Dims, Given, Slot};
 use crate::signature::{ParamKind, Scalar, Signature, Type};
 use crate::stream::Queue;
 use crate::track::{self, Tracker};
+use crate::vocabulary::{Geometry, INLINE_ARGS};
 use crate::{Kernel, Result};
 
 const POINTER: u8 = 0x40;
@@ -143,6 +144,6 @@ unsafe fn enqueue(
         .zip(&kernel.0.shortcut.sizes)
         .map(|(word, &size)| (&raw const *word, size.into()));
     // SAFETY: the caller's promise.
-    let launch = || unsafe { driver.launch(queue.handle, kernel, &geometry, args) };
+    let launch = || unsafe { driver.launch(queue.handle, kernel.function(), &geometry, args) };
     track::with_access(queue, tracked.iter().copied().chain(variables), launch)
 }

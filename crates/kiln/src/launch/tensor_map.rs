@@ -9,31 +9,8 @@ use super::{Given, Slot};
 use crate::error::bail;
 use crate::resource::{Mark, Use};
 use crate::signature::{Scalar, Type};
+use crate::vocabulary::{Swizzle, TensorLayout};
 use crate::{Result, View, ViewMut};
-
-/// The shape of a packed tensor, and of the tiles that a kernel copies. The first dimension is
-/// contiguous. It needs CUDA compute capability 9.0.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TensorLayout {
-    pub(crate) shape: Vec<usize>,
-    pub(crate) tile: Vec<usize>,
-    pub(crate) swizzle: Swizzle,
-}
-
-/// How a tile's 16-byte pieces are shuffled in shared memory, to spread them over its banks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Swizzle {
-    /// Not at all.
-    #[default]
-    None,
-    /// Within 32 bytes.
-    Bytes32,
-    /// Within 64 bytes.
-    Bytes64,
-    /// Within 128 bytes.
-    Bytes128,
-}
 
 /// The argument for a `const __grid_constant__ CUtensorMap` parameter. It borrows its buffer, and
 /// a launch that takes it is ordered like one that takes the buffer.
@@ -71,13 +48,12 @@ impl TensorLayout {
 
     fn encode<'a, T: Pod>(&self, used: Use<'a>) -> Result<TensorMap<'a>> {
         let (span, device) = (used.span, &used.span.resource.device);
-        let is_hopper = device.info().compute_capability >= Some((9, 0));
-        let Some(cuda) = device.driver().cuda().filter(|_| is_hopper) else {
+        if !device.facts().has_tensor_maps {
             bail!(
                 Unsupported,
                 "{device} lacks tensor maps, which need CUDA compute capability 9.0"
             );
-        };
+        }
         let scalar = match (Type::of::<T>(), size_of::<T>()) {
             (Type::Scalar(scalar), _) => scalar,
             (_, 1) => Scalar::U8,
@@ -93,7 +69,7 @@ impl TensorLayout {
         span.resource.mark(Mark::Fixed);
         self.check(scalar.size(), span.bytes / scalar.size(), address)?;
         let _entered = device.enter()?;
-        let bytes = cuda.encode_tensor_map(self, scalar, address)?;
+        let bytes = device.driver().encode_tensor_map(self, scalar, address)?;
         Ok(TensorMap { bytes, used })
     }
 

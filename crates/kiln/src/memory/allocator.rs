@@ -12,12 +12,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::backend::Handle;
 use crate::error::bail;
 use crate::resource::{Owner, Resource};
 use crate::stream::Queue;
 use crate::sync::{Mutex, lock};
 use crate::trace::span;
+use crate::vocabulary::{Handle, MemoryHandle};
 use crate::{Device, DeviceInfo, Error, ErrorKind, Result};
 
 const SMALLEST_BLOCK: usize = 512;
@@ -138,9 +138,7 @@ impl Allocator {
         if resource.device.allocator().exact || size != size_class(size) {
             return;
         }
-        // A block that keeps sub-buffers is freed, since the next owner's views may overlap them.
-        let opencl = resource.device.driver().opencl();
-        if opencl.is_some_and(|opencl| opencl.keeps_sub_buffers(resource.handle)) {
+        if !resource.device.driver().may_reuse(resource.handle) {
             return;
         }
         let Ok(Some(home)) = resource.tracker.gather() else {
@@ -158,7 +156,7 @@ impl Allocator {
     }
 
     /// Gives a block back to the driver, behind the work on `home`.
-    pub fn release(&self, home: &Queue, memory: Handle, size: usize) {
+    pub fn release(&self, home: &Queue, memory: MemoryHandle, size: usize) {
         self.reserved.fetch_sub(size as u64, Relaxed);
         let device = &home.device;
         if !device.driver().frees_in_order() {

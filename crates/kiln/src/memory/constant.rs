@@ -5,12 +5,10 @@ use std::ops::Deref;
 
 use bytemuck::Pod;
 
-use crate::command::Command;
 use crate::error::bail;
 use crate::launch::addresses;
 use crate::resource::Mark;
 use crate::signature::Type;
-use crate::stream::{Sink, Submit};
 use crate::{Buffer, Result, Stream, View};
 
 /// CUDA takes a copy of this size without waiting for the stream.
@@ -42,9 +40,10 @@ impl<T: Pod> Constant<T> {
         let buffer = unsafe { stream.uninit::<T>(values.len())? };
         let (span, bytes) = (buffer.span(), bytemuck::cast_slice(values));
         if !bytes.is_empty() {
-            let write = Command::Write(span.resource.handle, bytes);
+            let (queue, driver) = (&stream.queue, stream.device().driver());
             // SAFETY: a new buffer starts where its resource does, and has that many bytes.
-            unsafe { stream.submit(Submit::new(write, &[span.written()]))? };
+            let write = || unsafe { driver.write(queue.handle, span.resource.handle, bytes) };
+            queue.with_access([span.written()].into_iter(), write)?;
         }
         if !addresses::fit_in(Type::of::<T>())
             || !addresses::are_among(bytes, align_of::<T>(), stream.device())

@@ -1,9 +1,9 @@
 //! Fills with a value of any size, out of the few pattern sizes that drivers take.
 
 use crate::Result;
-use crate::command::{Command, Fill};
 use crate::resource::Span;
 use crate::stream::{Private, Sink, Submit};
+use crate::vocabulary::{Command, Fill};
 
 pub(crate) fn fill<S: Sink + ?Sized>(sink: &S, span: Span<'_>, value: &[u8]) -> Result<()> {
     let device = sink.allocating_stream(Private).device();

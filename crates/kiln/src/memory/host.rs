@@ -5,12 +5,11 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Window, expect_same_length};
-use crate::command::{Command, Move, Place};
 use crate::error::bail;
 use crate::resource::{Owner, Use};
-use crate::stream::{Sink, Submit};
 use crate::trace::span;
-use crate::{Backend, Buffer, Result, Stream, View, ViewMut};
+use crate::vocabulary::{Command, MemoryCopy, Place};
+use crate::{Buffer, Result, Stream, View, ViewMut};
 
 /// The host memory that a copy between backends passes through.
 const IMPORT_CHUNK_BYTES: usize = 64 << 20;
@@ -37,9 +36,9 @@ impl Stream {
                 from.span.bytes
             );
         }
-        super::staging::prefer_huge_pages(values.spare_capacity_mut());
+        super::host_pages::prefer_huge_pages(values.spare_capacity_mut());
         let to = Place::host(values.as_mut_ptr());
-        let copy = Move::linear(to, Place::device(from.span), from.span.bytes);
+        let copy = MemoryCopy::linear(to, from.span.place(), from.span.bytes);
         // SAFETY: the capacity is that many bytes. The copy sets them all, and any bytes are a `T`.
         unsafe {
             self.copy_with_host(&copy, from.span.read())?;
@@ -52,11 +51,7 @@ impl Stream {
     pub fn write<'a, T: Pod>(&self, to: impl Into<ViewMut<'a, T>>, from: &[T]) -> Result<()> {
         let to = to.into();
         expect_same_length(to.len(), from.len())?;
-        let copy = Move::linear(
-            Place::device(to.span),
-            Place::host(from.as_ptr()),
-            to.span.bytes,
-        );
+        let copy = MemoryCopy::linear(to.span.place(), Place::host(from.as_ptr()), to.span.bytes);
         // SAFETY: both have that many bytes.
         unsafe { self.copy_with_host(&copy, to.span.written()) }
     }
@@ -66,7 +61,7 @@ impl Stream {
         let from = from.into();
         expect_same_length(to.len(), from.len())?;
         let to = Place::host(to.as_mut_ptr());
-        let copy = Move::linear(to, Place::device(from.span), from.span.bytes);
+        let copy = MemoryCopy::linear(to, from.span.place(), from.span.bytes);
         // SAFETY: both have that many bytes.
         unsafe { self.copy_with_host(&copy, from.span.read()) }
     }
@@ -80,7 +75,7 @@ impl Stream {
     ) -> Result<()> {
         let to = to.into();
         let ends = [
-            (Place::device(to.span), to.len()),
+            (to.span.place(), to.len()),
             (Place::host(from.as_ptr()), from.len()),
         ];
         // SAFETY: `between` keeps the copy inside both.
@@ -96,14 +91,14 @@ impl Stream {
     ) -> Result<()> {
         let from = from.into();
         let to = (Place::host(to.as_mut_ptr()), to.len());
-        let copy = window.between([to, (Place::device(from.span), from.len())], size_of::<T>())?;
+        let copy = window.between([to, (from.span.place(), from.len())], size_of::<T>())?;
         // SAFETY: `between` keeps the copy inside both.
         unsafe { self.copy_with_host(&copy, from.span.read()) }
     }
 
     /// # Safety
     /// One end of `copy` is inside `used`. The other is host memory that is borrowed for this call.
-    pub(crate) unsafe fn copy_with_host(&self, copy: &Move, used: Use<'_>) -> Result<()> {
+    pub(crate) unsafe fn copy_with_host(&self, copy: &MemoryCopy, used: Use<'_>) -> Result<()> {
         let (device, queue) = (self.device(), &self.queue);
         used.span.resource.expect_on(device, "the buffer")?;
         if copy.extent.contains(&0) {
@@ -169,19 +164,15 @@ impl Stream {
         let source = &from.span.resource.device;
         // A module is unloaded behind its own device's work only, so its variables take the long way.
         let is_tracked = !matches!(from.span.resource.owner, Owner::Kept(_));
-        let is_peer = source.info().shares_driver_with(self.device().info());
-        if source.backend() == Backend::Cuda && is_peer && is_tracked {
+        let driver = self.device().driver();
+        if driver.is_peer_of(source.driver()) && is_tracked {
             source.driver().health()?;
-            let copy = Move::linear(
-                Place::device(to.span),
-                Place::device(from.span),
-                to.span.bytes,
-            );
+            let copy = MemoryCopy::linear(to.span.place(), from.span.place(), to.span.bytes);
             let uses = [to.span.written(), from.span.read()];
-            // SAFETY: both have that many bytes. CUDA's events order streams across devices.
-            return unsafe {
-                self.submit(Submit::new(Command::CopyFromPeer(&copy, source), &uses))
-            };
+            // SAFETY: both have that many bytes, and a peer's events order this stream.
+            let enqueue =
+                || unsafe { driver.copy_from_peer(self.queue.handle, &copy, source.driver()) };
+            return self.queue.with_access(uses.into_iter(), enqueue);
         }
 
         let reader = source.stream()?;

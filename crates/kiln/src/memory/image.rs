@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::backend::Handle;
-use crate::command::{Base, Move, Place};
 use crate::error::bail;
-use crate::launch::Extent;
 use crate::resource::{Resource, Span};
 use crate::signature::{Scalar, Type};
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::{
+    Base, Extent, Handle, ImageFormat, ImageHandle, MemoryCopy, ObjectHandle, Place, Sampler,
+};
 use crate::{Device, Enqueue, Result, Stream};
 
 /// A 1D, 2D or 3D array of pixels that kernels read through the texture units.
@@ -66,80 +66,6 @@ impl<E: Into<Extent>> From<E> for ImageLayout {
     }
 }
 
-/// How a kernel reads an image between and beyond its pixels.
-///
-/// As an argument it is a `sampler_t`. On CUDA it takes no parameter, and applies to the images
-/// that come straight before it. The default reads the nearest pixel, clamps, and counts in pixels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Sampler {
-    pub(crate) filter: Filter,
-    pub(crate) edge: Edge,
-    pub(crate) normalized: bool,
-}
-
-/// What a [`Sampler`] reads between pixels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Filter {
-    /// The nearest pixel.
-    #[default]
-    Nearest,
-    /// A blend of the neighbours. The image must read as floats.
-    Linear,
-}
-
-/// What a [`Sampler`] reads outside the image.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Edge {
-    /// The pixel at the edge.
-    #[default]
-    Clamp,
-    /// Zero.
-    Zero,
-    /// The image again. It needs normalised coordinates.
-    Repeat,
-    /// The image, mirrored. It needs normalised coordinates.
-    Mirror,
-}
-
-impl Sampler {
-    /// A sampler whose coordinates count pixels.
-    pub fn new(filter: Filter, edge: Edge) -> Self {
-        Self {
-            filter,
-            edge,
-            normalized: false,
-        }
-    }
-
-    /// Coordinates run from 0 to 1 across the image.
-    #[must_use]
-    pub fn normalized(mut self) -> Self {
-        self.normalized = true;
-        self
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct ImageFormat {
-    pub size: [usize; 3],
-    pub dimensions: u8,
-    pub scalar: Scalar,
-    pub channels: u8,
-    pub normalized: bool,
-}
-
-impl ImageFormat {
-    pub fn pixel_bytes(&self) -> usize {
-        self.scalar.size() * usize::from(self.channels)
-    }
-
-    pub fn reads_as_float(&self) -> bool {
-        self.normalized || matches!(self.scalar, Scalar::F16 | Scalar::F32)
-    }
-}
-
 pub(crate) struct RawImage {
     pub format: ImageFormat,
     resource: Arc<Resource>,
@@ -149,8 +75,8 @@ pub(crate) struct RawImage {
 /// The image, and what kernels were given for it: by sampler, or with none to write it.
 struct Objects {
     device: Device,
-    image: Handle,
-    made: Mutex<Vec<(Option<Sampler>, Handle)>>,
+    image: ImageHandle,
+    made: Mutex<Vec<(Option<Sampler>, ObjectHandle)>>,
 }
 
 impl Drop for Objects {
@@ -167,22 +93,22 @@ impl RawImage {
     }
 
     /// The copy of all pixels from `pixels`.
-    pub fn copy_from(&self, pixels: Span<'_>) -> Move {
+    pub fn copy_from(&self, pixels: Span<'_>) -> MemoryCopy {
         let [width, height, depth] = self.format.size;
-        let (image, pixel_bytes) = (self.resource.handle, self.format.pixel_bytes());
-        Move {
+        let (image, pixel_bytes) = (self.objects.image, self.format.pixel_bytes());
+        MemoryCopy {
             to: Place::new(Base::Image { image, pixel_bytes }, 0),
             from: Place {
                 row_bytes: width * pixel_bytes,
                 rows_per_slice: height,
-                ..Place::device(pixels)
+                ..pixels.place()
             },
             extent: [width * pixel_bytes, height, depth],
         }
     }
 
     /// The value that a kernel gets.
-    pub fn argument(&self, sampler: Option<Sampler>) -> Result<Handle> {
+    pub fn argument(&self, sampler: Option<Sampler>) -> Result<ObjectHandle> {
         let Objects {
             device,
             image,
@@ -283,7 +209,7 @@ impl<T: Pod> Image<T> {
             image,
             made: Mutex::default(),
         });
-        let resource = Resource::kept(device, image, objects.clone());
+        let resource = Resource::kept(device, Handle::NULL, objects.clone());
         Ok(Self {
             raw: RawImage {
                 format,

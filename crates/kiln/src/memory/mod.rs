@@ -1,23 +1,27 @@
 //! Buffers, views, images, pinned host memory, and the copies between them.
 
+mod adopted;
 mod allocator;
 mod buffer;
+mod chunks;
 mod constant;
 mod fill;
 mod host;
+mod host_pages;
 mod image;
 mod pinned;
 mod staging;
 mod view;
 mod window;
 
+pub(crate) use adopted::Adopted;
 pub use allocator::MemoryStats;
 pub(crate) use allocator::{Allocator, Cache};
 pub use buffer::Buffer;
 pub use constant::Constant;
 pub(crate) use fill::fill;
-pub use image::{Edge, Filter, Image, ImageLayout, Sampler};
-pub(crate) use image::{ImageFormat, RawImage};
+pub(crate) use image::RawImage;
+pub use image::{Image, ImageLayout};
 pub(crate) use pinned::HostMemory;
 pub use pinned::{Pinned, Refused, Transfer};
 pub(crate) use staging::Staging;
@@ -26,6 +30,7 @@ pub use window::Window;
 
 use crate::Result;
 use crate::error::bail;
+pub use crate::vocabulary::{Edge, Filter, Sampler};
 
 pub(crate) fn expect_same_length(to: usize, from: usize) -> Result<()> {
     if to != from {

@@ -9,10 +9,10 @@ use std::task::{Context, Poll, ready};
 use bytemuck::Pod;
 
 use crate::backend::HostBlock;
-use crate::command::{Command, Move, Place};
 use crate::error::bail;
 use crate::resource::Use;
 use crate::stream::{Sink, Submit};
+use crate::vocabulary::{Command, MemoryCopy, Place};
 use crate::{Device, Error, ErrorKind, Event, Result, Stream, View, ViewMut};
 
 /// Zeroed, pinned bytes. They are freed only after the work that is in flight at the drop.
@@ -182,12 +182,12 @@ impl Stream {
 
 impl Use<'_> {
     /// The checked copy from `len` elements at `host` if this is a write, and to them otherwise.
-    pub fn host_copy<T>(self, stream: &Stream, host: *mut T, len: usize) -> Result<Move> {
+    pub fn host_copy<T>(self, stream: &Stream, host: *mut T, len: usize) -> Result<MemoryCopy> {
         self.span
             .resource
             .expect_on(stream.device(), "the buffer")?;
         let mut ends = [
-            (Place::device(self.span), self.span.bytes / size_of::<T>()),
+            (self.span.place(), self.span.bytes / size_of::<T>()),
             (Place::host(host), len),
         ];
         if !self.write {
@@ -195,7 +195,7 @@ impl Use<'_> {
         }
         let [(to, to_len), (from, from_len)] = ends;
         super::expect_same_length(to_len, from_len)?;
-        Ok(Move::linear(to, from, self.span.bytes))
+        Ok(MemoryCopy::linear(to, from, self.span.bytes))
     }
 }
 

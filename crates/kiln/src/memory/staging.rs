@@ -5,15 +5,16 @@
 //! halves: it copies into one while the device drains the other. Chunks come from a shared
 //! counter, so a thread that is slow to wake does less.
 
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::backend::{Driver, Fence, HostBlock};
-use crate::command::{Base, Move, Place};
+use super::chunks::ChunkedCopy;
+use super::host_pages::PAGE;
+use crate::backend::{Driver, HostBlock};
 use crate::stream::Queue;
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::{Base, MemoryCopy};
 use crate::{Device, DeviceInfo, DeviceKind, ErrorKind, Result, workers};
 
 const DEFAULT_BYTES: usize = 64 << 20;
@@ -26,7 +27,6 @@ const SMALLEST_CHUNK: usize = 1 << 20;
 /// bandwidth.
 const LARGEST_UPLOAD_CHUNK: usize = 3 << 19;
 const LARGEST_DOWNLOAD_CHUNK: usize = 2 << 20;
-const PAGE: usize = 4096;
 
 pub(crate) struct Staging {
     /// Held for a whole copy: two at once would only compete for the memory bus.
@@ -118,7 +118,7 @@ impl Staging {
     ///
     /// # Safety
     /// `copy` is linear, and between valid host memory and device memory that `queue` may use.
-    pub unsafe fn copy(&self, queue: &Queue, copy: &Move) -> Result<bool> {
+    pub unsafe fn copy(&self, queue: &Queue, copy: &MemoryCopy) -> Result<bool> {
         let driver = queue.device.driver();
         // A busy stream must not keep the lanes from other streams.
         queue.synchronize()?;
@@ -132,7 +132,7 @@ impl Staging {
             Base::Host(_) => LARGEST_UPLOAD_CHUNK,
             _ => LARGEST_DOWNLOAD_CHUNK,
         };
-        let job = Job {
+        let chunks = ChunkedCopy {
             queue,
             copy,
             chunk: (bytes / threads / 2 / PAGE * PAGE)
@@ -158,7 +158,7 @@ impl Staging {
             };
             let first: *mut u8 = block.pointer.get();
             // SAFETY: the block is two halves long, and this thread's alone.
-            unsafe { job.run([first, first.add(lanes.half_bytes)])? };
+            unsafe { chunks.run([first, first.add(lanes.half_bytes)])? };
             *lane = Some(block);
             Ok(())
         };
@@ -169,122 +169,6 @@ impl Staging {
         });
         failure
             .into_inner()
-            .map_or(Ok(job.next.into_inner() >= bytes), Err)
+            .map_or(Ok(chunks.next.into_inner() >= bytes), Err)
     }
-}
-
-struct Job<'a> {
-    queue: &'a Queue,
-    copy: &'a Move,
-    chunk: usize,
-    next: AtomicUsize,
-}
-
-/// A chunk on its way between a half and the device.
-struct InFlight {
-    fence: Fence,
-    offset: usize,
-    bytes: usize,
-}
-
-impl Job<'_> {
-    /// # Safety
-    /// As for [`Staging::copy`], and each half has room for a chunk.
-    unsafe fn run(&self, halves: [*mut u8; 2]) -> Result<()> {
-        let driver = self.queue.device.driver();
-        let Move { to, from, extent } = *self.copy;
-        let host = |place: Place, offset: usize| match place.base {
-            Base::Host(start) => Some(start.get::<u8>().wrapping_add(place.offset + offset)),
-            _ => None,
-        };
-        let mut in_flight: [Option<InFlight>; 2] = [None, None];
-        for turn in [0, 1].into_iter().cycle() {
-            let half = halves[turn];
-            if let Some(InFlight {
-                fence,
-                offset,
-                bytes,
-            }) = in_flight[turn].take()
-            {
-                driver.wait_on_host(fence)?;
-                driver.release_fence(fence);
-                if let Some(destination) = host(to, offset) {
-                    // SAFETY: the device has filled the half, and the chunk is this thread's alone.
-                    unsafe { copy_past_cache(half, destination, bytes) };
-                }
-            }
-
-            let offset = self.next.fetch_add(self.chunk, Relaxed);
-            let bytes = self.chunk.min(extent[0].saturating_sub(offset));
-            if bytes == 0 {
-                match in_flight[1 - turn] {
-                    Some(_) => continue,
-                    None => break,
-                }
-            }
-            let step = match host(from, offset) {
-                Some(source) => {
-                    // SAFETY: the device is done with the half, and the chunk is inside the source.
-                    unsafe { std::ptr::copy_nonoverlapping(source, half, bytes) };
-                    Move::linear(to.advanced(offset), Place::host(half), bytes)
-                }
-                None => Move::linear(Place::host(half), from.advanced(offset), bytes),
-            };
-            // SAFETY: the half is not touched again until the fence has passed.
-            let fence = unsafe { driver.enqueue_fenced(self.queue.handle, &step)? };
-            in_flight[turn] = Some(InFlight {
-                fence,
-                offset,
-                bytes,
-            });
-        }
-        Ok(())
-    }
-}
-
-/// Copies with streaming stores. Plain stores first read each line that they overwrite, which
-/// costs a third of the memory bandwidth, and `memcpy` avoids that only for far larger sizes.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
-    let mut done = 0;
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: all offsets are below `bytes`, the stores are aligned, and x86-64 always has SSE2.
-    unsafe {
-        use std::arch::x86_64::{
-            _MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128,
-        };
-        done += to.align_offset(64).min(bytes);
-        std::ptr::copy_nonoverlapping(from, to, done);
-        while bytes - done >= 64 {
-            // The processor's own prefetch stops at the end of each page.
-            _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(done + PAGE).cast());
-            for at in [done, done + 16, done + 32, done + 48] {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-            }
-            done += 64;
-        }
-        _mm_sfence();
-    }
-    // SAFETY: the caller's promise.
-    unsafe { std::ptr::copy_nonoverlapping(from.add(done), to.add(done), bytes - done) };
-}
-
-/// Page faults take most of the time of a download into new memory, and huge pages make them few.
-pub(super) fn prefer_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
-    #[cfg(target_os = "linux")]
-    if size_of_val(memory) >= 32 << 20 {
-        const HUGE_PAGE: usize = 2 << 20;
-        const MADV_HUGEPAGE: i32 = 14;
-        unsafe extern "C" {
-            fn madvise(start: *mut u8, bytes: usize, advice: i32) -> i32;
-        }
-        let start = memory.as_mut_ptr().cast::<u8>();
-        let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
-        let bytes = (size_of_val(memory) - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range is inside the slice, and this advice changes no contents.
-        unsafe { madvise(start.add(skipped), bytes, MADV_HUGEPAGE) };
-    }
-    let _ = memory;
 }

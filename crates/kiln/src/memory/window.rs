@@ -1,9 +1,8 @@
 //! Pitched 2D and 3D copies.
 
 use crate::Result;
-use crate::command::{Move, Place};
 use crate::error::bail;
-use crate::launch::Extent;
+use crate::vocabulary::{Extent, MemoryCopy, Place};
 
 /// A box of elements to copy from one array into another. The first dimension is contiguous.
 ///
@@ -45,7 +44,7 @@ impl Window {
     }
 
     /// `ends` are the start and the length of the destination, then of the source.
-    pub(crate) fn between(&self, ends: [(Place, usize); 2], element: usize) -> Result<Move> {
+    pub(crate) fn between(&self, ends: [(Place, usize); 2], element: usize) -> Result<MemoryCopy> {
         let size = self.size;
         let place = |side: usize, name: &str| {
             let ((shape, origin), (start, len)) = (self.arrays[side], ends[side]);
@@ -78,7 +77,7 @@ impl Window {
                 ..start.advanced(first * element)
             })
         };
-        Ok(Move {
+        Ok(MemoryCopy {
             to: place(0, "destination")?,
             from: place(1, "source")?,
             extent: [size[0].saturating_mul(element), size[1], size[2]],

@@ -3,13 +3,12 @@
 use bytemuck::Pod;
 
 use super::loan::Loan;
-use crate::callback::HostCall;
-use crate::command::{Command, Move, Place};
 use crate::error::ForeignError;
 use crate::launch::{self, Args, Dims, shortcut};
 use crate::memory::{self, Image, Window};
 use crate::resource::{Span, Use};
 use crate::trace::span;
+use crate::vocabulary::{Command, HostCall, MemoryCopy};
 use crate::{Buffer, Constant, Device, Kernel, Result, Stream, View, ViewMut};
 
 /// A command, and what it reads and writes.
@@ -18,7 +17,7 @@ use crate::{Buffer, Constant, Device, Kernel, Result, Stream, View, ViewMut};
     reason = "not nameable outside the crate"
 )]
 pub struct Submit<'a> {
-    pub(crate) command: Command<'a>,
+    pub(crate) command: Command<'a, Kernel>,
     pub(crate) uses: &'a [Use<'a>],
 }
 
@@ -205,11 +204,7 @@ pub trait Enqueue: Sink {
     ) -> Result<()> {
         let (to, from) = (to.into(), from.into());
         memory::expect_same_length(to.len(), from.len())?;
-        let copy = Move::linear(
-            Place::device(to.span),
-            Place::device(from.span),
-            to.span.bytes,
-        );
+        let copy = MemoryCopy::linear(to.span.place(), from.span.place(), to.span.bytes);
         // SAFETY: both spans have that many bytes.
         unsafe { submit_copy(self, &copy, to.span, from.span) }
     }
@@ -222,10 +217,7 @@ pub trait Enqueue: Sink {
         window: Window,
     ) -> Result<()> {
         let (to, from) = (to.into(), from.into());
-        let ends = [
-            (Place::device(to.span), to.len()),
-            (Place::device(from.span), from.len()),
-        ];
+        let ends = [(to.span.place(), to.len()), (from.span.place(), from.len())];
         let copy = window.between(ends, size_of::<T>())?;
         // SAFETY: `between` keeps the copy inside both spans.
         unsafe { submit_copy(self, &copy, to.span, from.span) }
@@ -253,7 +245,7 @@ pub trait Enqueue: Sink {
         let to = to.into();
         memory::expect_same_length(to.len(), from.len())?;
         let copy = from.raw.copy_from(to.span);
-        let copy = Move {
+        let copy = MemoryCopy {
             to: copy.from,
             from: copy.to,
             ..copy
@@ -280,7 +272,7 @@ pub trait Enqueue: Sink {
 /// `copy` stays inside `to` and `from`.
 unsafe fn submit_copy<S: Sink + ?Sized>(
     sink: &S,
-    copy: &Move,
+    copy: &MemoryCopy,
     to: Span<'_>,
     from: Span<'_>,
 ) -> Result<()> {

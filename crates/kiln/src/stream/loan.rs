@@ -7,12 +7,10 @@ use std::sync::atomic::AtomicBool;
 
 use bytemuck::Pod;
 
-use super::Priority;
-use crate::backend::Handle;
 use crate::error::{ForeignError, bail};
-use crate::interop::{RawDevice, RawMemory, RawStream};
 use crate::resource::{Mark, Owner, Use};
-use crate::{Backend, Device, Error, Result, Stream, View, ViewMut};
+use crate::vocabulary::{Priority, QueueHandle, RawDevice, RawMemory, RawStream};
+use crate::{Device, Error, Result, Stream, View, ViewMut};
 
 /// A stream that is lent out, from [`Stream::lend`] or [`Enqueue::lend`](super::Enqueue::lend).
 /// It lends buffers too.
@@ -30,9 +28,9 @@ pub struct Loan<'env> {
 /// A queue that is only ever captured. Unlike a stream's, it never gets an event from kiln.
 pub(crate) struct CaptureQueue {
     pub device: Device,
-    pub handle: Handle,
+    pub handle: QueueHandle,
     #[cfg(feature = "cudarc")]
-    pub cudarc: std::sync::OnceLock<crate::interop::cudarc::Twin>,
+    pub cudarc: std::sync::OnceLock<super::twin::Twin>,
 }
 
 impl CaptureQueue {
@@ -70,7 +68,7 @@ impl Stream {
     /// The driver's stream, which is valid for as long as this one lives. Use it to set up a
     /// library's handle, and make that library's calls inside [`lend`](Self::lend).
     pub fn raw(&self) -> RawStream {
-        raw_stream(self.device(), self.queue.handle)
+        self.device().driver().raw_stream(self.queue.handle)
     }
 
     /// Lets another library enqueue work on this stream, with the device's context current.
@@ -97,13 +95,6 @@ impl Stream {
     }
 }
 
-fn raw_stream(device: &Device, queue: Handle) -> RawStream {
-    match device.backend() {
-        Backend::Cuda => RawStream::Cuda(queue.get()),
-        Backend::OpenCl => RawStream::OpenCl(queue.get()),
-    }
-}
-
 impl<'env> Loan<'env> {
     pub(crate) fn new(stream: &'env Stream, capture: Option<Arc<CaptureQueue>>) -> Self {
         Self {
@@ -118,7 +109,7 @@ impl<'env> Loan<'env> {
     /// The stream on which the foreign work must go.
     pub fn stream(&self) -> RawStream {
         match &self.capture {
-            Some(queue) => raw_stream(&queue.device, queue.handle),
+            Some(queue) => queue.device.driver().raw_stream(queue.handle),
             None => self.stream.raw(),
         }
     }
@@ -159,7 +150,7 @@ impl<'env> Loan<'env> {
             self.uses.borrow_mut().push(used);
             self.stream.acquire(used)?;
         }
-        Ok(RawMemory::of(used.span))
+        Ok(used.span.raw())
     }
 }
 

@@ -4,6 +4,8 @@ mod enqueue;
 mod event;
 pub(crate) mod loan;
 mod queue;
+#[cfg(feature = "cudarc")]
+pub(crate) mod twin;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,11 +18,12 @@ pub(crate) use queue::Queue;
 use bytemuck::Pod;
 use loan::Loan;
 
-use crate::command::Command;
 use crate::error::{ForeignError, bail};
 use crate::resource::Use;
 use crate::track::Timeline;
-use crate::{Buffer, Device, Result};
+use crate::vocabulary::Command;
+pub use crate::vocabulary::Priority;
+use crate::{Buffer, Device, Kernel, Result};
 
 /// A queue of work that runs in order on one device. See [`Enqueue`] for launches and copies.
 ///
@@ -38,17 +41,6 @@ use crate::{Buffer, Device, Result};
 /// ```
 pub struct Stream {
     pub(crate) queue: Arc<Queue>,
-}
-
-/// Which stream's waiting blocks a CUDA device starts first. OpenCL ignores it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Priority {
-    /// The default, and the lowest that CUDA has.
-    #[default]
-    Normal,
-    /// The highest that the device has.
-    High,
 }
 
 impl Device {
@@ -120,7 +112,7 @@ impl Sink for Stream {
         let Submit { command, uses } = work;
         // SAFETY: `with_access` orders it; the caller vouches for the command.
         self.queue.with_access(uses.iter().copied(), || unsafe {
-            self.queue.issue(command)
+            self.queue.issue(command.with_function(Kernel::function))
         })
     }
 
@@ -143,7 +135,7 @@ impl Enqueue for Stream {}
 
 impl<'a> Submit<'a> {
     #[inline]
-    pub(crate) fn new(command: Command<'a>, uses: &'a [Use<'a>]) -> Self {
+    pub(crate) fn new(command: Command<'a, Kernel>, uses: &'a [Use<'a>]) -> Self {
         Self { command, uses }
     }
 }

@@ -4,22 +4,22 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use super::{Event, Priority};
-use crate::backend::{Driver, Fence, Handle};
-use crate::command::Command;
-use crate::interop::Keeper;
+use super::Event;
 #[cfg(feature = "cudarc")]
-use crate::interop::cudarc::Twin;
+use super::twin::Twin;
+use crate::backend::{Driver, Fence};
+use crate::device::Keeper;
 use crate::memory::Cache;
 use crate::resource::Use;
 use crate::sync::Mutex;
 use crate::trace::span;
 use crate::track::{self, Timeline};
+use crate::vocabulary::{Command, Priority, QueueHandle};
 use crate::{Device, Error, Result};
 
 pub(crate) struct Queue {
     pub device: Device,
-    pub handle: Handle,
+    pub handle: QueueHandle,
     pub cache: Cache,
     id: u64,
     bit: u64,
@@ -48,7 +48,7 @@ impl Queue {
         Ok(Self::around(device, handle, None))
     }
 
-    pub fn around(device: &Device, handle: Handle, keeper: Option<Keeper>) -> Arc<Self> {
+    pub fn around(device: &Device, handle: QueueHandle, keeper: Option<Keeper>) -> Arc<Self> {
         let queue = Arc::new(Self {
             handle,
             keeper,
@@ -173,7 +173,9 @@ impl Drop for Queue {
         let release = move |driver: &Driver| {
             if is_lent {
                 std::mem::forget(keeper);
-            } else if keeper.is_none() || driver.opencl().is_some() {
+            } else if keeper.is_some() {
+                driver.release_adopted_queue(handle);
+            } else {
                 driver.destroy_queue(handle);
             }
         };

@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 
-use kiln_sys::cuda::{CUcontext, CUdeviceptr, CUpointer_attribute, CUstream};
+use kiln_sys::cuda::{CUcontext, CUdeviceptr, CUpointer_attribute};
 
 use super::{Context, discover, emulator};
-use crate::backend::Handle;
 use crate::error::bail;
+use crate::vocabulary::{Handle, MemoryHandle, QueueHandle, RawMemory, RawStream};
 use crate::{DeviceInfo, ErrorKind, Result};
 
 /// `CU_STREAM_PER_THREAD`. The handles below it are the other default streams.
@@ -14,8 +14,8 @@ const PER_THREAD_STREAM: usize = 2;
 
 /// A default stream has no context of its own: it is that of whichever is current.
 #[inline]
-pub(super) fn is_default_stream(queue: Handle) -> bool {
-    queue.0 <= PER_THREAD_STREAM
+pub(super) fn is_default_stream(queue: QueueHandle) -> bool {
+    queue.address() <= PER_THREAD_STREAM as u64
 }
 
 impl Context {
@@ -63,7 +63,8 @@ impl Context {
 
     /// # Safety
     /// The stream is valid.
-    pub unsafe fn adopt_queue(&self, stream: CUstream) -> Result<Handle> {
+    pub unsafe fn adopt_queue(&self, stream: RawStream) -> Result<QueueHandle> {
+        let stream = stream.cuda()?;
         if stream.addr() == PER_THREAD_STREAM {
             bail!(
                 Unsupported,
@@ -81,15 +82,38 @@ impl Context {
 
     /// Most numbers are ruled out with no call: addresses lie above 4 GiB, and have 57 bits at most.
     pub fn is_address(&self, value: u64) -> bool {
-        let is_inside = |address| match self.find_memory(address) {
+        let is_inside = |address| match self.allocation_at(address) {
             Ok(_) => true,
             Err(error) => error.kind() != ErrorKind::InvalidInput,
         };
         (1 << 32..1 << 57).contains(&value) && (is_inside(value) || is_inside(value - 1))
     }
 
+    /// kiln holds no reference of its own to another library's stream or memory.
+    pub fn release_adopted_queue(&self, _queue: QueueHandle) {}
+
+    pub fn retain_adopted_memory(&self, _memory: MemoryHandle) -> Result<()> {
+        Ok(())
+    }
+
+    pub fn release_adopted_memory(&self, _memory: MemoryHandle) {}
+
+    pub fn raw_stream(&self, queue: QueueHandle) -> RawStream {
+        RawStream::Cuda(queue.get())
+    }
+
+    pub fn raw_memory(&self, memory: MemoryHandle, offset: usize) -> RawMemory {
+        RawMemory::Cuda(memory.address().wrapping_add(offset as u64))
+    }
+
+    /// # Safety
+    /// None is needed here, since the driver looks the address up.
+    pub unsafe fn find_memory(&self, memory: RawMemory) -> Result<(MemoryHandle, usize, usize)> {
+        self.allocation_at(memory.cuda()?)
+    }
+
     /// An aligned base, the address's offset from it, and the bytes from the address to the end.
-    pub fn find_memory(&self, address: CUdeviceptr) -> Result<(Handle, usize, usize)> {
+    fn allocation_at(&self, address: CUdeviceptr) -> Result<(MemoryHandle, usize, usize)> {
         use CUpointer_attribute as A;
         let (mut start, mut size, mut device, mut is_managed) = (0u64, 0usize, 0i32, 0u32);
         let mut asked = [

@@ -10,11 +10,11 @@ use super::Context;
 use super::kernel::{Pointers, attributes, point_at};
 use super::memory::{memcpy, memsets};
 use crate::Result;
-use crate::backend::Handle;
-use crate::callback::HostCall;
-use crate::command::{Command, Fill};
-use crate::error::bail;
-use crate::launch::Launch;
+use crate::backend::graphs::{Condition, Executable, GraphDriver, GraphNode, Outline};
+use crate::vocabulary::{
+    Command, Fill, FunctionHandle, GraphHandle, Handle, HostCall, InstanceHandle, Launch,
+    NodeHandle, QueueHandle,
+};
 
 /// Only device code can decide a conditional node. This kernel passes it a flag from memory.
 const CONDITION_PTX: &std::ffi::CStr = c"
@@ -40,29 +40,8 @@ const CONDITION_PTX: &std::ffi::CStr = c"
 }
 ";
 
-/// What decides whether a conditional node's body runs.
-#[derive(Clone, Copy)]
-pub(crate) struct Condition(CUgraphConditionalHandle);
-
-#[derive(Clone, Copy)]
-pub(crate) enum GraphNode<'a> {
-    Work(Command<'a>),
-    Empty,
-    /// A copy of another graph.
-    Child(Handle),
-    /// Sets the condition from the `u32` at this address.
-    Test(Condition, u64),
-}
-
-/// A graph and its instance. The instance is patched through the graph's nodes, so both are kept.
-#[derive(Clone, Copy)]
-pub(crate) struct Executable {
-    pub graph: Handle,
-    pub instance: Handle,
-}
-
 fn kernel_node(
-    function: Handle,
+    function: FunctionHandle,
     launch: &Launch,
     pointers: &mut Pointers,
 ) -> CUDA_KERNEL_NODE_PARAMS_v1 {
@@ -93,24 +72,79 @@ fn host_node(call: &Arc<HostCall>) -> CUDA_HOST_NODE_PARAMS {
 }
 
 impl Context {
-    /// Loops and branches on the device, as the driver documents them.
-    pub fn has_conditional_nodes(&self) -> bool {
-        self.version >= 12040
+    /// A fill is one node: a memset, or for a wide pattern a child graph of memsets.
+    fn as_fill_node<R>(
+        &self,
+        fill: &Fill,
+        as_memset: impl FnOnce(&CUDA_MEMSET_NODE_PARAMS) -> Result<R>,
+        as_child: impl FnOnce(CUgraph) -> Result<R>,
+    ) -> Result<R> {
+        let mut memsets = memsets(fill);
+        if memsets.len() == 1
+            && let Some(only) = memsets.next()
+        {
+            return as_memset(&only);
+        }
+        let graph = self.create_graph()?;
+        let mut last: Option<CUgraphNode> = None;
+        let added = memsets.try_for_each(|set| {
+            let (after, count) = (last.as_slice().as_ptr(), last.as_slice().len());
+            // SAFETY: as for `add_node`.
+            last = Some(unsafe {
+                cu_get!(
+                    self,
+                    cuGraphAddMemsetNode(graph.get(), after, count, &set, self.raw())
+                )?
+            });
+            Ok(())
+        });
+        let result = added.and_then(|()| as_child(graph.get()));
+        let instance = Handle::NULL;
+        self.destroy_graph(Executable { graph, instance });
+        result
+    }
+
+    fn condition_kernel(&self) -> Result<FunctionHandle> {
+        // SAFETY: the PTX and the name end in NULs.
+        let load = || unsafe {
+            let module = cu_get!(self, cuModuleLoadData(CONDITION_PTX.as_ptr().cast()))?;
+            let function = cu_get!(
+                self,
+                cuModuleGetFunction(module, c"kiln_condition".as_ptr())
+            )?;
+            Ok((Handle::new(module), Handle::new(function)))
+        };
+        self.condition_kernel
+            .get_or_init(load)
+            .clone()
+            .map(|(_, function)| function)
+    }
+}
+
+impl GraphDriver for Context {
+    fn obstacle_to_branches(&self) -> Option<&'static str> {
+        (self.version < 12040)
+            .then_some("it has a loop or a branch, and the driver is older than CUDA 12.4")
     }
 
     /// Older drivers refuse a memset node on memory from a pool.
-    pub fn has_fill_nodes(&self) -> bool {
-        self.version >= 12020 || !self.has_pools
+    fn obstacle_to_fills(&self) -> Option<&'static str> {
+        (self.version < 12020 && self.has_pools)
+            .then_some("it has a fill, and the driver is older than CUDA 12.2")
     }
 
-    pub fn create_graph(&self) -> Result<Handle> {
+    unsafe fn launch_graph(&self, instance: InstanceHandle, queue: QueueHandle) -> Result<()> {
+        let _bound = self.bind()?;
+        // SAFETY: the caller's promise.
+        unsafe { cu!(self, cuGraphLaunch(instance.get(), queue.get())) }
+    }
+
+    fn create_graph(&self) -> Result<GraphHandle> {
         // SAFETY: it takes only a place for its result.
         unsafe { cu_get!(self, cuGraphCreate(0)).map(Handle::new) }
     }
 
-    /// Memory that a captured graph allocates and does not free would fail its second launch,
-    /// unless the driver is told that it `may_allocate`.
-    pub fn instantiate(&self, graph: Handle, may_allocate: bool) -> Result<Handle> {
+    fn instantiate(&self, graph: GraphHandle, may_allocate: bool) -> Result<InstanceHandle> {
         let auto_free = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
         let flags = if may_allocate { auto_free.0 } else { 0 };
         // SAFETY: the graph is alive.
@@ -119,14 +153,12 @@ impl Context {
         }
     }
 
-    /// Puts an instance on the device without running it.
-    pub fn upload_graph(&self, instance: Handle, queue: Handle) -> Result<()> {
+    fn upload_graph(&self, instance: InstanceHandle, queue: QueueHandle) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { cu!(self, cuGraphUpload(instance.get(), queue.get())) }
     }
 
-    /// Either handle may be null.
-    pub fn destroy_graph(&self, Executable { graph, instance }: Executable) {
+    fn destroy_graph(&self, Executable { graph, instance }: Executable) {
         // SAFETY: their owner gives them up.
         unsafe {
             if instance != Handle::NULL {
@@ -138,21 +170,22 @@ impl Context {
         }
     }
 
-    /// Adds a node that runs after `earlier`. Nothing runs until the graph is launched.
-    pub fn add_node(
+    fn add_node(
         &self,
-        graph: Handle,
+        graph: GraphHandle,
         node: GraphNode<'_>,
-        earlier: &[Handle],
-    ) -> Result<Handle> {
+        earlier: &[NodeHandle],
+    ) -> Result<NodeHandle> {
         let earlier: Vec<CUgraphNode> = earlier.iter().map(|node| node.get()).collect();
         let (graph, after, count) = (graph.get(), earlier.as_ptr(), earlier.len());
         // SAFETY: the graph and its nodes are alive, and the driver copies what it is pointed to.
         let added = unsafe {
             match node {
-                GraphNode::Work(Command::Launch(kernel, launch)) if !launch.geometry.is_empty() => {
+                GraphNode::Work(Command::Launch(function, launch))
+                    if !launch.geometry.is_empty() =>
+                {
                     let mut pointers = Pointers::new();
-                    let params = kernel_node(kernel.0.handle, launch, &mut pointers);
+                    let params = kernel_node(function.handle, launch, &mut pointers);
                     let node = cu_get!(self, cuGraphAddKernelNode(graph, after, count, &params))?;
                     for attribute in attributes(&launch.geometry) {
                         cu!(
@@ -187,11 +220,6 @@ impl Context {
                         cuGraphAddHostNode(graph, after, count, &host_node(call))
                     )
                 }
-                GraphNode::Work(
-                    Command::CopyFromPeer(..) | Command::Graph(_) | Command::Write(..),
-                ) => {
-                    bail!(Unsupported, "a graph cannot hold this command")
-                }
                 GraphNode::Child(child) => {
                     cu_get!(
                         self,
@@ -213,40 +241,12 @@ impl Context {
         added.map(Handle::new)
     }
 
-    /// A fill is one node: a memset, or for a wide pattern a child graph of memsets.
-    fn as_fill_node<R>(
+    fn patch_child(
         &self,
-        fill: &Fill,
-        as_memset: impl FnOnce(&CUDA_MEMSET_NODE_PARAMS) -> Result<R>,
-        as_child: impl FnOnce(CUgraph) -> Result<R>,
-    ) -> Result<R> {
-        let mut memsets = memsets(fill);
-        if memsets.len() == 1
-            && let Some(only) = memsets.next()
-        {
-            return as_memset(&only);
-        }
-        let graph = self.create_graph()?;
-        let mut last: Option<CUgraphNode> = None;
-        let added = memsets.try_for_each(|set| {
-            let (after, count) = (last.as_slice().as_ptr(), last.as_slice().len());
-            // SAFETY: as for `add_node`.
-            last = Some(unsafe {
-                cu_get!(
-                    self,
-                    cuGraphAddMemsetNode(graph.get(), after, count, &set, self.raw())
-                )?
-            });
-            Ok(())
-        });
-        let result = added.and_then(|()| as_child(graph.get()));
-        let instance = Handle::NULL;
-        self.destroy_graph(Executable { graph, instance });
-        result
-    }
-
-    /// Gives a child node the parameters of `child`. The driver refuses one of another shape.
-    pub fn patch_child(&self, instance: Handle, node: Handle, child: Handle) -> Result<()> {
+        instance: InstanceHandle,
+        node: NodeHandle,
+        child: GraphHandle,
+    ) -> Result<()> {
         let (instance, node) = (instance.get(), node.get());
         // SAFETY: as for `add_node`.
         unsafe {
@@ -257,15 +257,19 @@ impl Context {
         }
     }
 
-    /// Changes a node for later launches of the instance. The driver refuses some changes.
-    pub fn patch_node(&self, instance: Handle, node: Handle, command: Command<'_>) -> Result<()> {
+    fn patch_node(
+        &self,
+        instance: InstanceHandle,
+        node: NodeHandle,
+        command: Command<'_>,
+    ) -> Result<()> {
         let (instance, node) = (instance.get(), node.get());
         // SAFETY: as for `add_node`.
         unsafe {
             match command {
-                Command::Launch(kernel, launch) => {
+                Command::Launch(function, launch) => {
                     let mut pointers = Pointers::new();
-                    let params = kernel_node(kernel.0.handle, launch, &mut pointers);
+                    let params = kernel_node(function.handle, launch, &mut pointers);
                     cu!(
                         self,
                         cuGraphExecKernelNodeSetParams(instance, node, &params)
@@ -296,31 +300,11 @@ impl Context {
                     self,
                     cuGraphExecHostNodeSetParams(instance, node, &host_node(call))
                 ),
-                Command::CopyFromPeer(..) | Command::Graph(_) | Command::Write(..) => {
-                    bail!(Unsupported, "a graph cannot hold this command")
-                }
             }
         }
     }
 
-    fn condition_kernel(&self) -> Result<Handle> {
-        // SAFETY: the PTX and the name end in NULs.
-        let load = || unsafe {
-            let module = cu_get!(self, cuModuleLoadData(CONDITION_PTX.as_ptr().cast()))?;
-            let function = cu_get!(
-                self,
-                cuModuleGetFunction(module, c"kiln_condition".as_ptr())
-            )?;
-            Ok((Handle::new(module), Handle::new(function)))
-        };
-        self.condition_kernel
-            .get_or_init(load)
-            .clone()
-            .map(|(_, function)| function)
-    }
-
-    /// A condition for a node of `graph`.
-    pub fn create_condition(&self, graph: Handle) -> Result<Condition> {
+    fn create_condition(&self, graph: GraphHandle) -> Result<Condition> {
         // SAFETY: the graph is alive.
         unsafe {
             cu_get!(
@@ -331,14 +315,13 @@ impl Context {
         }
     }
 
-    /// Adds a loop or a branch, and returns its node and the graph of its body.
-    pub fn add_conditional(
+    fn add_conditional(
         &self,
-        graph: Handle,
+        graph: GraphHandle,
         condition: Condition,
         repeats: bool,
-        earlier: &[Handle],
-    ) -> Result<(Handle, Handle)> {
+        earlier: &[NodeHandle],
+    ) -> Result<(NodeHandle, GraphHandle)> {
         let earlier: Vec<CUgraphNode> = earlier.iter().map(|node| node.get()).collect();
         let mut params = CUgraphNodeParams {
             type_: CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL,
@@ -367,7 +350,7 @@ impl Context {
         }
     }
 
-    pub fn begin_capture(&self, queue: Handle, mode: CUstreamCaptureMode_enum) -> Result<()> {
+    fn begin_capture(&self, queue: QueueHandle, mode: CUstreamCaptureMode_enum) -> Result<()> {
         // SAFETY: the stream is alive.
         unsafe {
             cu!(
@@ -377,15 +360,14 @@ impl Context {
         }
     }
 
-    pub fn end_capture(&self, queue: Handle) -> Result<Handle> {
+    fn end_capture(&self, queue: QueueHandle) -> Result<GraphHandle> {
         let mut graph = null_mut();
         // SAFETY: the stream is alive.
         unsafe { cu!(self, cuStreamEndCapture(queue.get(), &mut graph))? };
         Ok(Handle::new(graph))
     }
 
-    /// The kinds of a graph's nodes, which decide where it may be nested.
-    pub fn node_kinds(&self, graph: Handle) -> Result<Vec<CUgraphNodeType>> {
+    fn outline(&self, graph: GraphHandle) -> Result<Outline> {
         let mut count = 0;
         // SAFETY: the graph is alive, and `nodes` has room for `count`.
         unsafe {
@@ -401,7 +383,31 @@ impl Context {
                 let mut kind = CUgraphNodeType::default();
                 cu!(self, cuGraphNodeGetType(node, &mut kind)).map(|()| kind)
             };
-            nodes.into_iter().map(kind).collect()
+            let kinds: Vec<_> = nodes.into_iter().map(kind).collect::<Result<_>>()?;
+            Ok(Outline {
+                obstacle: kinds.iter().find_map(|&kind| obstacle(kind, false)),
+                obstacle_in_body: kinds.iter().find_map(|&kind| obstacle(kind, true)),
+                kinds: kinds.iter().map(|kind| kind.0).collect(),
+            })
         }
+    }
+}
+
+/// Why a graph with a node of this kind cannot be a child, or one in a loop's or a branch's body.
+fn obstacle(kind: CUgraphNodeType, in_body: bool) -> Option<&'static str> {
+    use CUgraphNodeType as T;
+    match kind {
+        T::CU_GRAPH_NODE_TYPE_KERNEL
+        | T::CU_GRAPH_NODE_TYPE_MEMCPY
+        | T::CU_GRAPH_NODE_TYPE_MEMSET
+        | T::CU_GRAPH_NODE_TYPE_EMPTY => None,
+        T::CU_GRAPH_NODE_TYPE_MEM_ALLOC | T::CU_GRAPH_NODE_TYPE_MEM_FREE => Some(
+            "captured work allocates or frees memory, as cuBLAS does when it has no \
+                 workspace; give the library a workspace, or use `Blas`",
+        ),
+        T::CU_GRAPH_NODE_TYPE_CONDITIONAL => Some("captured work holds a loop or a branch"),
+        _ => in_body.then_some(
+            "captured work in a loop or a branch holds more than kernels, copies and fills",
+        ),
     }
 }

@@ -5,9 +5,8 @@ use kiln_sys::cuda::*;
 use super::Context;
 use super::discover::Probe;
 use crate::Result;
-use crate::backend::Handle;
-use crate::memory::{Edge, Filter, ImageFormat, Sampler};
 use crate::signature::Scalar;
+use crate::vocabulary::{Edge, Filter, Handle, ImageFormat, ImageHandle, ObjectHandle, Sampler};
 
 impl Context {
     /// An image must do as both a texture and a surface.
@@ -41,7 +40,7 @@ impl Context {
         }))
     }
 
-    pub fn create_image(&self, format: &ImageFormat) -> Result<Handle> {
+    pub fn create_image(&self, format: &ImageFormat) -> Result<ImageHandle> {
         use CUarray_format as F;
         let size = |d: usize| {
             if d < format.dimensions.into() {
@@ -73,10 +72,10 @@ impl Context {
 
     pub fn image_object(
         &self,
-        image: Handle,
+        image: ImageHandle,
         format: &ImageFormat,
         sampler: Option<Sampler>,
-    ) -> Result<Handle> {
+    ) -> Result<ObjectHandle> {
         let mut resource = CUDA_RESOURCE_DESC {
             resType: CUresourcetype::CU_RESOURCE_TYPE_ARRAY,
             ..Default::default()
@@ -95,7 +94,11 @@ impl Context {
         object.map(Handle::from_address)
     }
 
-    pub fn destroy_image(&self, image: Handle, objects: &[(Option<Sampler>, Handle)]) {
+    pub fn sampler(&self, _sampler: Sampler) -> Result<ObjectHandle> {
+        crate::error::bail!(Unsupported, "a CUDA kernel has no sampler as a parameter")
+    }
+
+    pub fn destroy_image(&self, image: ImageHandle, objects: &[(Option<Sampler>, ObjectHandle)]) {
         // SAFETY: their owner gives them up, and no work uses them.
         unsafe {
             for (sampler, object) in objects {

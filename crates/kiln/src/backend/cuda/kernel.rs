@@ -9,10 +9,11 @@ use smallvec::SmallVec;
 
 use super::Context;
 use crate::Result;
-use crate::backend::{Arguments, Handle};
-use crate::kernel::Limits;
-use crate::launch::{Geometry, INLINE_ARGS, Swizzle, TensorLayout};
 use crate::signature::Scalar;
+use crate::vocabulary::{
+    Arguments, FunctionHandle, Geometry, Handle, INLINE_ARGS, Limits, MemoryHandle, ModuleHandle,
+    Swizzle, TensorLayout,
+};
 
 pub(super) type Pointers = SmallVec<[*mut c_void; INLINE_ARGS]>;
 
@@ -54,7 +55,11 @@ pub(super) fn attributes(geometry: &Geometry) -> SmallVec<[CUlaunchAttribute; 3]
 }
 
 impl Context {
-    pub fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Limits)> {
+    pub fn function(
+        &self,
+        module: ModuleHandle,
+        symbol: &CStr,
+    ) -> Result<(FunctionHandle, Limits)> {
         use CUfunction_attribute as A;
         // SAFETY: the module is loaded.
         let function =
@@ -76,14 +81,18 @@ impl Context {
     }
 
     /// A function lives as long as its module.
-    pub fn release_function(&self, _function: Handle) {}
+    pub fn release_function(&self, _function: FunctionHandle) {}
 
-    pub fn unload(&self, module: Handle) {
+    pub fn unload(&self, module: ModuleHandle) {
         // SAFETY: its owner gives the module up, and no work uses it.
         let _ = unsafe { cu!(self, cuModuleUnload(module.get())) };
     }
 
-    pub fn set_cache_preference(&self, function: Handle, preference: cudaFuncCache) -> Result<()> {
+    pub fn set_cache_preference(
+        &self,
+        function: FunctionHandle,
+        preference: cudaFuncCache,
+    ) -> Result<()> {
         // SAFETY: the function is alive. The two enums have the same values.
         unsafe {
             cu!(
@@ -93,7 +102,7 @@ impl Context {
         }
     }
 
-    pub fn allow_shared(&self, function: Handle, bytes: usize) -> Result<()> {
+    pub fn allow_shared(&self, function: FunctionHandle, bytes: usize) -> Result<()> {
         let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function is alive.
         unsafe {
@@ -106,7 +115,7 @@ impl Context {
 
     pub fn resident_blocks(
         &self,
-        function: Handle,
+        function: FunctionHandle,
         threads: usize,
         shared_bytes: usize,
     ) -> Result<usize> {
@@ -130,7 +139,7 @@ impl Context {
     pub unsafe fn launch(
         &self,
         stream: CUstream,
-        function: Handle,
+        function: FunctionHandle,
         geometry: &Geometry,
         args: impl Arguments,
     ) -> Result<()> {
@@ -218,7 +227,7 @@ impl Context {
                 cuTensorMapEncodeTiled(
                     element,
                     layout.shape.len() as u32,
-                    Handle::from_address(address).get(),
+                    MemoryHandle::from_address(address).get(),
                     shape.as_ptr(),
                     strides.as_ptr(),
                     tile.as_ptr(),

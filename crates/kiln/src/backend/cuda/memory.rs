@@ -3,14 +3,13 @@
 use kiln_sys::cuda::*;
 
 use super::Context;
-use crate::backend::{Handle, HostBlock};
-use crate::command::{Base, Fill, Move, Place};
-use crate::error::bail;
+use crate::Result;
+use crate::backend::HostBlock;
 use crate::sync::lock;
-use crate::{Device, Result};
+use crate::vocabulary::{Base, Fill, Handle, MemoryCopy, MemoryHandle, Place, QueueHandle};
 
 impl Context {
-    pub fn allocate(&self, queue: Handle, bytes: usize) -> Result<Handle> {
+    pub fn allocate(&self, queue: QueueHandle, bytes: usize) -> Result<MemoryHandle> {
         // SAFETY: the stream is alive.
         let address = unsafe {
             match self.has_pools {
@@ -25,7 +24,7 @@ impl Context {
         self.has_pools
     }
 
-    pub fn free(&self, behind: Option<Handle>, memory: Handle) {
+    pub fn free(&self, behind: Option<QueueHandle>, memory: MemoryHandle) {
         // SAFETY: its owner gives the memory up, and only `behind` may still use it.
         let _ = unsafe {
             match behind {
@@ -33,6 +32,10 @@ impl Context {
                 None => cu!(self, cuMemFree_v2(memory.address())),
             }
         };
+    }
+
+    pub fn may_reuse(&self, _memory: MemoryHandle) -> bool {
+        true
     }
 
     pub fn trim(&self) -> Result<()> {
@@ -104,7 +107,7 @@ impl Context {
 
     /// # Safety
     /// Both ends stay valid until the stream has run the copy.
-    pub(super) unsafe fn copy(&self, stream: CUstream, copy: &Move) -> Result<()> {
+    pub(super) unsafe fn copy(&self, stream: CUstream, copy: &MemoryCopy) -> Result<()> {
         let ((to, from), bytes) = ((End::new(copy.to), End::new(copy.from)), copy.extent[0]);
         // SAFETY: the caller's promise.
         unsafe {
@@ -127,16 +130,34 @@ impl Context {
     }
 
     /// # Safety
-    /// As for `copy`.
-    pub(super) unsafe fn copy_from_peer(
+    /// The queue may write that many bytes of `memory`.
+    pub unsafe fn write(
         &self,
-        stream: CUstream,
-        copy: &Move,
-        source: &Device,
+        queue: QueueHandle,
+        memory: MemoryHandle,
+        bytes: &[u8],
     ) -> Result<()> {
-        let Some(peer) = source.driver().cuda() else {
-            bail!(WrongDevice, "{source} is not a CUDA device");
-        };
+        // The driver takes up to 64 KiB of ordinary memory at once, with no wait. The caller's
+        // memory may be pinned, and that it would read only later.
+        let ordinary = bytes.to_vec();
+        let (to, from) = (
+            Place::new(Base::Device(memory), 0),
+            Place::host(ordinary.as_ptr()),
+        );
+        let _bound = self.bind()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.copy(queue.get(), &MemoryCopy::linear(to, from, bytes.len())) }
+    }
+
+    /// # Safety
+    /// As for `copy`.
+    pub unsafe fn copy_from_peer(
+        &self,
+        queue: QueueHandle,
+        copy: &MemoryCopy,
+        peer: &Self,
+    ) -> Result<()> {
+        let (_bound, stream) = (self.bind()?, queue.get());
         peer.open_pool_to(self.device);
         let (to, from) = (End::new(copy.to).device, End::new(copy.from).device);
         // SAFETY: the caller's promise.
@@ -195,7 +216,7 @@ pub(super) fn memsets(fill: &Fill) -> impl ExactSizeIterator<Item = CUDA_MEMSET_
         })
 }
 
-pub(super) fn memcpy(copy: &Move) -> CUDA_MEMCPY3D {
+pub(super) fn memcpy(copy: &MemoryCopy) -> CUDA_MEMCPY3D {
     let (to, from) = (End::new(copy.to), End::new(copy.from));
     CUDA_MEMCPY3D {
         srcMemoryType: from.kind,

@@ -31,17 +31,20 @@ use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 pub(crate) use discover::devices;
-pub(crate) use graph::{Condition, Executable, GraphNode};
 use kiln_sys::Missing;
 use kiln_sys::cuda::{Api, CUcontext, CUdevice, CUdevice_attribute, CUresult, CUstreamCaptureMode};
 
-use super::{Facts, Handle, Poison};
+use super::Poison;
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::{
+    ContextHandle, Convention, EventHandle, Facts, FunctionHandle, Handle, ModuleHandle,
+    QueueHandle,
+};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
 thread_local! {
     /// The context that was current on this thread when kiln last looked.
-    static LAST_BOUND: Cell<Handle> = const { Cell::new(Handle::NULL) };
+    static LAST_BOUND: Cell<ContextHandle> = const { Cell::new(Handle::NULL) };
 }
 
 /// A device's primary context, or another library's.
@@ -50,16 +53,16 @@ pub(crate) struct Context {
     pub device: CUdevice,
     /// The driver's, such as 13000.
     pub version: i32,
-    pub threads_per_multiprocessor: usize,
-    pub cooperative_launch: bool,
+    threads_per_multiprocessor: usize,
+    cooperative_launch: bool,
     pub(super) poison: Poison,
-    context: Handle,
-    pub is_primary: bool,
+    context: ContextHandle,
+    is_primary: bool,
     has_pools: bool,
     /// Events without timing, to be recorded again.
-    spare_events: Mutex<Vec<Handle>>,
+    spare_events: Mutex<Vec<EventHandle>>,
     /// The module and the function that pass a flag to a conditional node.
-    condition_kernel: OnceLock<Result<(Handle, Handle)>>,
+    condition_kernel: OnceLock<Result<(ModuleHandle, FunctionHandle)>>,
     /// Devices that were offered direct access to this one's pool.
     peers: Mutex<Vec<CUdevice>>,
 }
@@ -127,11 +130,31 @@ impl Context {
         self.context.get()
     }
 
-    pub fn facts(&self) -> Facts {
+    pub fn facts(&self, info: &DeviceInfo) -> Facts {
+        let is_hopper = info.compute_capability >= Some((9, 0));
         Facts {
             has_addresses: true,
             widest_fill: 4,
+            threads_per_multiprocessor: Some(self.threads_per_multiprocessor),
+            shared_bytes_unasked: 48 << 10,
+            has_cooperative_launch: self.cooperative_launch,
+            has_clusters: is_hopper,
+            has_dependent_launch: is_hopper,
+            has_tensor_maps: is_hopper,
+            // kDLCUDA and kDLCUDAManaged.
+            dlpack_device_types: &[2, 13],
+            convention: Convention {
+                shared_arrays_are_parameters: false,
+                samplers_are_parameters: false,
+                images_are_integers: true,
+                pads_three_lanes: false,
+                needs_aligned_vectors: true,
+            },
         }
+    }
+
+    pub fn is_default_context(&self) -> bool {
+        self.is_primary
     }
 
     /// Makes this context current. On a thread that had none it stays so. Any other is only
@@ -163,7 +186,7 @@ impl Context {
     #[inline]
     pub(super) fn hoping_bound(
         &self,
-        queue: Handle,
+        queue: QueueHandle,
         launch: impl Fn() -> Result<()>,
     ) -> Result<()> {
         let mut bound = None;

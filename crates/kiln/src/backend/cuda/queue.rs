@@ -9,15 +9,13 @@ use kiln_sys::cuda::{CUevent_flags, CUresult, CUstream, CUstream_flags};
 
 use super::Context;
 use crate::Result;
-use crate::backend::{Fence, Handle};
-use crate::callback::HostCall;
-use crate::command::{Base, Command, Move, Place};
-use crate::stream::Priority;
+use crate::backend::Fence;
 use crate::sync::lock;
-use crate::workers::{self, Job};
+use crate::vocabulary::{Command, Handle, HostCall, Priority, QueueHandle};
+use crate::workers::{self, Task};
 
 impl Context {
-    pub fn create_queue(&self, priority: Priority) -> Result<Handle> {
+    pub fn create_queue(&self, priority: Priority) -> Result<QueueHandle> {
         // CUDA clamps a priority to its range, in which lower numbers run first.
         let priority = if priority == Priority::High { -100 } else { 0 };
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING.0;
@@ -25,12 +23,12 @@ impl Context {
         unsafe { cu_get!(self, cuStreamCreateWithPriority(flags, priority)).map(Handle::new) }
     }
 
-    pub fn destroy_queue(&self, queue: Handle) {
+    pub fn destroy_queue(&self, queue: QueueHandle) {
         // SAFETY: its owner gives the stream up. CUDA lets its work finish.
         let _ = unsafe { cu!(self, cuStreamDestroy_v2(queue.get())) };
     }
 
-    pub fn synchronize(&self, queue: Handle) -> Result<()> {
+    pub fn synchronize(&self, queue: QueueHandle) -> Result<()> {
         let _bound = match super::foreign::is_default_stream(queue) {
             true => self.bind()?,
             false => None,
@@ -39,12 +37,12 @@ impl Context {
         unsafe { cu!(self, cuStreamSynchronize(queue.get())) }
     }
 
-    pub fn is_known_idle(&self, queue: Handle) -> bool {
+    pub fn is_known_idle(&self, queue: QueueHandle) -> bool {
         // SAFETY: the stream is alive.
         unsafe { self.api.cuStreamQuery(queue.get()) == Ok(CUresult::CUDA_SUCCESS) }
     }
 
-    pub fn fence(&self, queue: Handle, timed: bool) -> Result<Fence> {
+    pub fn fence(&self, queue: QueueHandle, timed: bool) -> Result<Fence> {
         let spare = if timed {
             None
         } else {
@@ -94,7 +92,7 @@ impl Context {
         unsafe { cu!(self, cuEventSynchronize(fence.event.get())) }
     }
 
-    pub fn wait_on_queue(&self, queue: Handle, fence: Fence) -> Result<()> {
+    pub fn wait_on_queue(&self, queue: QueueHandle, fence: Fence) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { cu!(self, cuStreamWaitEvent(queue.get(), fence.event.get(), 0)) }
     }
@@ -108,19 +106,19 @@ impl Context {
 
     /// Events have no callbacks, so a stream of its own waits for this one. Unlike a host
     /// function, a stream callback also runs after a fault, so no future is left hanging.
-    pub fn notify(&self, fence: Fence, job: Job) -> Result<()> {
-        unsafe extern "system" fn passed(_: CUstream, _: CUresult, job: *mut c_void) {
+    pub fn notify(&self, fence: Fence, task: Task) -> Result<()> {
+        unsafe extern "system" fn passed(_: CUstream, _: CUresult, task: *mut c_void) {
             // SAFETY: this is the box made below, and CUDA calls back once.
-            workers::spawn(*unsafe { Box::from_raw(job.cast::<Job>()) });
+            workers::spawn(*unsafe { Box::from_raw(task.cast::<Task>()) });
         }
         let waiter = self.create_queue(Priority::Normal)?;
         let added = self.wait_on_queue(waiter, fence).and_then(|()| {
-            let job = Box::into_raw(Box::new(job));
+            let task = Box::into_raw(Box::new(task));
             // SAFETY: the callback owns the box. After an error it may still run, so that leaks.
             unsafe {
                 cu!(
                     self,
-                    cuStreamAddCallback(waiter.get(), Some(passed), job.cast(), 0)
+                    cuStreamAddCallback(waiter.get(), Some(passed), task.cast(), 0)
                 )
             }
         });
@@ -131,7 +129,7 @@ impl Context {
     /// # Safety
     /// As for [`Driver::enqueue`](crate::backend::Driver::enqueue).
     #[inline]
-    pub unsafe fn enqueue(&self, queue: Handle, command: Command<'_>) -> Result<()> {
+    pub unsafe fn enqueue(&self, queue: QueueHandle, command: Command<'_>) -> Result<()> {
         let stream = queue.get();
         // A copy of pool memory needs its stream's context current, so only a launch may hope.
         let _bound = match command {
@@ -141,25 +139,16 @@ impl Context {
         // SAFETY: the caller's promise.
         unsafe {
             match command {
-                Command::Launch(kernel, launch) => self.hoping_bound(queue, || {
+                Command::Launch(function, launch) => self.hoping_bound(queue, || {
                     self.launch(
                         stream,
-                        kernel.0.handle,
+                        function.handle,
                         &launch.geometry,
                         launch.args.iter(),
                     )
                 }),
-                Command::Write(memory, bytes) => {
-                    // The driver takes up to 64 KiB of ordinary memory at once, with no wait. The
-                    // caller's memory may be pinned, and that it would read only later.
-                    let ordinary = bytes.to_vec();
-                    let (to, from) = (Place::new(Base::Device(memory), 0), ordinary.as_ptr());
-                    self.copy(stream, &Move::linear(to, Place::host(from), bytes.len()))
-                }
                 Command::Fill(fill) => self.fill(stream, fill),
                 Command::Copy(copy) => self.copy(stream, copy),
-                Command::CopyFromPeer(copy, source) => self.copy_from_peer(stream, copy, source),
-                Command::Graph(executable) => cu!(self, cuGraphLaunch(executable.get(), stream)),
                 Command::Call(call) => {
                     let call = Arc::into_raw(call.clone()).cast_mut().cast();
                     cu!(self, cuLaunchHostFunc(stream, Some(call_once), call))

@@ -7,13 +7,13 @@ use std::sync::OnceLock;
 use kiln_sys::Missing;
 use kiln_sys::opencl::*;
 
-use crate::backend::Handle;
 use crate::error::bail;
+use crate::vocabulary::{ContextHandle, Handle};
 use crate::{Backend, DeviceInfo, DeviceKind, Result};
 
 struct Found {
-    platform: Handle,
-    device: Handle,
+    platform: ContextHandle,
+    device: ContextHandle,
     info: DeviceInfo,
 }
 

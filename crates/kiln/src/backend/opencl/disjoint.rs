@@ -9,9 +9,8 @@ use std::collections::HashMap;
 
 use smallvec::SmallVec;
 
-use super::{Context, Part};
-use crate::backend::Handle;
-use crate::command::{Base, Move, Place};
+use super::Context;
+use crate::vocabulary::{Base, MemoryCopy, MemoryHandle, Part, Place, QueueHandle};
 use crate::{DeviceInfo, Result};
 
 /// Each one slows the driver's work on its buffer.
@@ -20,10 +19,10 @@ const MOST_SUB_BUFFERS: usize = 256;
 #[derive(Default)]
 pub(super) struct Disjoint {
     /// By root.
-    sub_buffers: HashMap<Handle, Vec<(Part, Handle)>>,
+    sub_buffers: HashMap<MemoryHandle, Vec<(Part, MemoryHandle)>>,
     /// By queue and position among a launch's parts, each with its size. The queue's order makes
     /// it safe to use again.
-    scratch: HashMap<(Handle, usize), (Handle, usize)>,
+    scratch: HashMap<(QueueHandle, usize), (MemoryHandle, usize)>,
 }
 
 impl Disjoint {
@@ -38,11 +37,11 @@ impl Disjoint {
     pub unsafe fn launch(
         &mut self,
         context: &Context,
-        queue: Handle,
+        queue: QueueHandle,
         parts: &[Part],
-        enqueue: impl FnOnce(&[Handle]) -> Result<()>,
+        enqueue: impl FnOnce(&[MemoryHandle]) -> Result<()>,
     ) -> Result<()> {
-        let (mut handles, mut copies_back) = (SmallVec::<[Handle; 4]>::new(), Vec::new());
+        let (mut handles, mut copies_back) = (SmallVec::<[MemoryHandle; 4]>::new(), Vec::new());
         for (position, &part) in parts.iter().enumerate() {
             // A buffer must not be written beside one of its own sub-buffers.
             let is_at_start = |other: &Part| other.root != part.root || other.origin == 0;
@@ -55,8 +54,11 @@ impl Disjoint {
                 let here = Place::new(Base::Device(scratch), 0);
                 let there = Place::new(Base::Device(part.root), part.origin);
                 // SAFETY: the caller's promise, and the scratch memory has room.
-                unsafe { context.copy(queue.get(), &Move::linear(here, there, part.size))? };
-                copies_back.extend(part.write.then(|| Move::linear(there, here, part.size)));
+                unsafe { context.copy(queue.get(), &MemoryCopy::linear(here, there, part.size))? };
+                copies_back.extend(
+                    part.write
+                        .then(|| MemoryCopy::linear(there, here, part.size)),
+                );
                 handles.push(scratch);
             }
         }
@@ -67,7 +69,7 @@ impl Disjoint {
             .try_for_each(|copy| unsafe { context.copy(queue.get(), copy) })
     }
 
-    fn sub_buffer(&mut self, context: &Context, part: Part) -> Result<Option<Handle>> {
+    fn sub_buffer(&mut self, context: &Context, part: Part) -> Result<Option<MemoryHandle>> {
         if part.is_foreign {
             return Ok(None);
         }
@@ -86,7 +88,12 @@ impl Disjoint {
         Ok(Some(handle))
     }
 
-    fn scratch(&mut self, context: &Context, key: (Handle, usize), size: usize) -> Result<Handle> {
+    fn scratch(
+        &mut self,
+        context: &Context,
+        key: (QueueHandle, usize),
+        size: usize,
+    ) -> Result<MemoryHandle> {
         if let Some(&(handle, _)) = self.scratch.get(&key).filter(|(_, room)| *room >= size) {
             return Ok(handle);
         }
@@ -97,17 +104,17 @@ impl Disjoint {
         Ok(handle)
     }
 
-    pub fn has_sub_buffers(&self, root: Handle) -> bool {
+    pub fn has_sub_buffers(&self, root: MemoryHandle) -> bool {
         self.sub_buffers.contains_key(&root)
     }
 
-    pub fn release_sub_buffers(&mut self, context: &Context, root: Handle) {
+    pub fn release_sub_buffers(&mut self, context: &Context, root: MemoryHandle) {
         for (_, handle) in self.sub_buffers.remove(&root).unwrap_or_default() {
             context.release(handle);
         }
     }
 
-    pub fn release_scratch(&mut self, context: &Context, of_queue: impl Fn(Handle) -> bool) {
+    pub fn release_scratch(&mut self, context: &Context, of_queue: impl Fn(QueueHandle) -> bool) {
         self.scratch
             .extract_if(|&(queue, _), _| of_queue(queue))
             .for_each(|(_, (handle, _))| context.release(handle));

@@ -3,8 +3,8 @@
 use kiln_sys::opencl::*;
 
 use super::{Context, discover};
-use crate::backend::Handle;
 use crate::error::bail;
+use crate::vocabulary::{Handle, MemoryHandle, QueueHandle, RawMemory, RawStream};
 use crate::{DeviceInfo, Result};
 
 impl Context {
@@ -28,7 +28,8 @@ impl Context {
 
     /// # Safety
     /// The queue is valid.
-    pub unsafe fn adopt_queue(&self, queue: cl_command_queue) -> Result<Handle> {
+    pub unsafe fn adopt_queue(&self, queue: RawStream) -> Result<QueueHandle> {
+        let queue = queue.opencl()?;
         // SAFETY: the caller's promise, and each value has the size that is passed.
         unsafe {
             let context =
@@ -55,10 +56,8 @@ impl Context {
     ///
     /// # Safety
     /// The memory object is valid.
-    pub unsafe fn find_memory(
-        &self,
-        (memory, offset): (cl_mem, usize),
-    ) -> Result<(Handle, usize, usize)> {
+    pub unsafe fn find_memory(&self, memory: RawMemory) -> Result<(MemoryHandle, usize, usize)> {
+        let (memory, offset) = memory.opencl()?;
         macro_rules! get {
             ($name:expr, $ty:ty) => {
                 // SAFETY: the caller's promise, and the value has the size that is passed.
@@ -79,7 +78,28 @@ impl Context {
         Ok((Handle::new(root), offset, room))
     }
 
-    pub fn retain_memory(&self, memory: Handle) -> Result<()> {
+    pub fn release_adopted_queue(&self, queue: QueueHandle) {
+        self.destroy_queue(queue);
+    }
+
+    pub fn release_adopted_memory(&self, memory: MemoryHandle) {
+        self.free(None, memory);
+    }
+
+    pub fn raw_stream(&self, queue: QueueHandle) -> RawStream {
+        RawStream::OpenCl(queue.get())
+    }
+
+    pub fn raw_memory(&self, memory: MemoryHandle, offset: usize) -> RawMemory {
+        RawMemory::OpenCl(memory.get(), offset)
+    }
+
+    /// OpenCL's memory has no addresses.
+    pub fn is_address(&self, _value: u64) -> bool {
+        false
+    }
+
+    pub fn retain_adopted_memory(&self, memory: MemoryHandle) -> Result<()> {
         // SAFETY: the memory object is alive.
         unsafe { cl!(self, clRetainMemObject(memory.get())) }
     }

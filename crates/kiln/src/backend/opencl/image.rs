@@ -6,11 +6,10 @@ use kiln_sys::opencl::*;
 
 use super::Context;
 use crate::Result;
-use crate::backend::Handle;
 use crate::error::bail;
-use crate::memory::{Edge, Filter, ImageFormat, Sampler};
 use crate::signature::Scalar;
 use crate::sync::lock;
+use crate::vocabulary::{Edge, Filter, Handle, ImageFormat, ImageHandle, ObjectHandle, Sampler};
 
 impl Context {
     pub fn max_image_size(&self, dimensions: u8) -> Result<[usize; 3]> {
@@ -34,7 +33,7 @@ impl Context {
         })
     }
 
-    pub fn create_image(&self, format: &ImageFormat) -> Result<Handle> {
+    pub fn create_image(&self, format: &ImageFormat) -> Result<ImageHandle> {
         let pixel = cl_image_format {
             image_channel_order: match format.channels {
                 1 => CL_R,
@@ -87,19 +86,19 @@ impl Context {
     /// A kernel takes the image itself, and its sampler as another argument.
     pub fn image_object(
         &self,
-        image: Handle,
+        image: ImageHandle,
         _: &ImageFormat,
         _: Option<Sampler>,
-    ) -> Result<Handle> {
-        Ok(image)
+    ) -> Result<ObjectHandle> {
+        Ok(Handle::from_address(image.address()))
     }
 
-    pub fn destroy_image(&self, image: Handle, _objects: &[(Option<Sampler>, Handle)]) {
-        self.free(None, image);
+    pub fn destroy_image(&self, image: ImageHandle, _objects: &[(Option<Sampler>, ObjectHandle)]) {
+        self.release(Handle::from_address(image.address()));
     }
 
     /// There are only sixteen samplers, so each is kept.
-    pub fn sampler(&self, sampler: Sampler) -> Result<Handle> {
+    pub fn sampler(&self, sampler: Sampler) -> Result<ObjectHandle> {
         let mut samplers = lock(&self.samplers);
         if let Some((_, made)) = samplers.iter().find(|(other, _)| *other == sampler) {
             return Ok(*made);

@@ -3,17 +3,24 @@
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
+use kiln_sys::cudart::cudaFuncCache;
 use kiln_sys::opencl::*;
 
 use super::Context;
 use crate::Result;
-use crate::backend::{Arguments, Handle};
-use crate::kernel::{Function, Limits};
-use crate::launch::Geometry;
+use crate::error::bail;
+use crate::signature::Scalar;
 use crate::sync::lock;
+use crate::vocabulary::{
+    Arguments, Function, FunctionHandle, Geometry, Handle, Limits, ModuleHandle, TensorLayout,
+};
 
 impl Context {
-    pub fn function(&self, program: Handle, symbol: &CStr) -> Result<(Handle, Limits)> {
+    pub fn function(
+        &self,
+        program: ModuleHandle,
+        symbol: &CStr,
+    ) -> Result<(FunctionHandle, Limits)> {
         // SAFETY: the program is built.
         let kernel =
             Handle::new(unsafe { cl_new!(self, clCreateKernel(program.get(), symbol.as_ptr()))? });
@@ -23,7 +30,7 @@ impl Context {
         Ok((kernel, limits))
     }
 
-    fn limits(&self, kernel: Handle) -> Result<Limits> {
+    fn limits(&self, kernel: FunctionHandle) -> Result<Limits> {
         macro_rules! get {
             ($name:expr, $ty:ty) => {
                 // SAFETY: the kernel is alive, and the value has the size that is passed.
@@ -40,12 +47,40 @@ impl Context {
         })
     }
 
-    pub fn release_function(&self, kernel: Handle) {
+    pub fn release_function(&self, kernel: FunctionHandle) {
         // SAFETY: its owner gives it up. OpenCL keeps the object for work in flight.
         let _ = unsafe { self.api.clReleaseKernel(kernel.get()) };
     }
 
-    pub fn unload(&self, program: Handle) {
+    /// OpenCL has no such setting.
+    pub fn set_cache_preference(&self, _: FunctionHandle, _: cudaFuncCache) -> Result<()> {
+        Ok(())
+    }
+
+    /// A kernel need not ask.
+    pub fn allow_shared(&self, _: FunctionHandle, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    pub fn resident_blocks(
+        &self,
+        _: FunctionHandle,
+        _threads: usize,
+        _shared_bytes: usize,
+    ) -> Result<usize> {
+        bail!(Unsupported, "OpenCL does not tell a kernel's occupancy")
+    }
+
+    pub fn encode_tensor_map(
+        &self,
+        _: &TensorLayout,
+        _: Scalar,
+        _address: u64,
+    ) -> Result<[u8; 128]> {
+        bail!(Unsupported, "OpenCL has no tensor maps")
+    }
+
+    pub fn unload(&self, program: ModuleHandle) {
         // SAFETY: its owner gives it up.
         let _ = unsafe { self.api.clReleaseProgram(program.get()) };
     }

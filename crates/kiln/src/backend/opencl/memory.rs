@@ -6,21 +6,22 @@ use kiln_sys::opencl::*;
 
 use super::Context;
 use crate::Result;
-use crate::backend::{Fence, Handle, HostBlock};
-use crate::command::{Base, Fill, Move, Place};
+use crate::backend::{Fence, HostBlock};
 use crate::error::bail;
-use crate::stream::Priority;
 use crate::sync::lock;
+use crate::vocabulary::{
+    Base, Fill, Handle, HostPointer, MemoryCopy, MemoryHandle, Place, Priority, QueueHandle,
+};
 
 impl Context {
-    fn create_buffer(&self, flags: cl_mem_flags, bytes: usize) -> Result<Handle> {
+    fn create_buffer(&self, flags: cl_mem_flags, bytes: usize) -> Result<MemoryHandle> {
         // SAFETY: the flags ask for no host pointer.
         unsafe {
             cl_new!(self, clCreateBuffer(self.context, flags, bytes, null_mut())).map(Handle::new)
         }
     }
 
-    pub fn allocate(&self, _queue: Handle, bytes: usize) -> Result<Handle> {
+    pub fn allocate(&self, _queue: QueueHandle, bytes: usize) -> Result<MemoryHandle> {
         self.create_buffer(CL_MEM_READ_WRITE, bytes)
     }
 
@@ -28,21 +29,22 @@ impl Context {
         true
     }
 
-    pub fn free(&self, _behind: Option<Handle>, memory: Handle) {
+    pub fn free(&self, _behind: Option<QueueHandle>, memory: MemoryHandle) {
         if let Some(disjoint) = &self.disjoint {
             lock(disjoint).release_sub_buffers(self, memory);
         }
         self.release(memory);
     }
 
-    pub(super) fn release(&self, memory: Handle) {
+    pub(super) fn release(&self, memory: MemoryHandle) {
         // SAFETY: its owner gives it up. OpenCL keeps the object for work in flight.
         let _ = unsafe { self.api.clReleaseMemObject(memory.get()) };
     }
 
-    pub fn keeps_sub_buffers(&self, memory: Handle) -> bool {
+    /// A buffer that keeps sub-buffers is freed, since the next owner's views may overlap them.
+    pub fn may_reuse(&self, memory: MemoryHandle) -> bool {
         let disjoint = self.disjoint.as_ref();
-        disjoint.is_some_and(|disjoint| lock(disjoint).has_sub_buffers(memory))
+        !disjoint.is_some_and(|disjoint| lock(disjoint).has_sub_buffers(memory))
     }
 
     /// OpenCL has no pool of its own to empty.
@@ -53,7 +55,7 @@ impl Context {
         Ok(())
     }
 
-    fn mapper(&self) -> Result<Handle> {
+    fn mapper(&self) -> Result<QueueHandle> {
         self.mapper
             .get_or_init(|| self.create_queue(Priority::Normal))
             .clone()
@@ -137,7 +139,12 @@ impl Context {
         while done < fill.bytes {
             let bytes = done.min(fill.bytes - done);
             // SAFETY: both parts are inside the fill, and disjoint.
-            unsafe { self.copy(queue, &Move::linear(start.advanced(done), start, bytes))? };
+            unsafe {
+                self.copy(
+                    queue,
+                    &MemoryCopy::linear(start.advanced(done), start, bytes),
+                )?
+            };
             done += bytes;
         }
         Ok(())
@@ -148,7 +155,12 @@ impl Context {
     ///
     /// # Safety
     /// The queue may write that many bytes of `memory`.
-    pub(super) unsafe fn write(&self, queue: Handle, memory: Handle, bytes: &[u8]) -> Result<()> {
+    pub unsafe fn write(
+        &self,
+        queue: QueueHandle,
+        memory: MemoryHandle,
+        bytes: &[u8],
+    ) -> Result<()> {
         let (flags, source) = (CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut().cast());
         // SAFETY: the driver only reads the bytes, before it returns. The caller vouches for the rest.
         unsafe {
@@ -157,7 +169,7 @@ impl Context {
                 clCreateBuffer(self.context, flags, bytes.len(), source)
             )?;
             let [to, from] = [memory, Handle::new(own)].map(|end| Place::new(Base::Device(end), 0));
-            let copied = self.copy(queue.get(), &Move::linear(to, from, bytes.len()));
+            let copied = self.copy(queue.get(), &MemoryCopy::linear(to, from, bytes.len()));
             self.release(Handle::new(own));
             copied
         }
@@ -165,7 +177,7 @@ impl Context {
 
     /// # Safety
     /// Both ends stay valid until the queue has run the copy.
-    pub(super) unsafe fn copy(&self, queue: cl_command_queue, copy: &Move) -> Result<()> {
+    pub(super) unsafe fn copy(&self, queue: cl_command_queue, copy: &MemoryCopy) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.enqueue_copy(queue, copy, CL_FALSE, null_mut()) }
     }
@@ -174,7 +186,7 @@ impl Context {
     ///
     /// # Safety
     /// As for [`copy`](Self::copy).
-    pub unsafe fn copy_blocking(&self, queue: Handle, copy: &Move) -> Result<()> {
+    pub unsafe fn copy_blocking(&self, queue: QueueHandle, copy: &MemoryCopy) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.enqueue_copy(queue.get(), copy, CL_TRUE, null_mut()) }
     }
@@ -183,7 +195,7 @@ impl Context {
     ///
     /// # Safety
     /// As for [`copy`](Self::copy).
-    pub unsafe fn copy_fenced(&self, queue: Handle, copy: &Move) -> Result<Fence> {
+    pub unsafe fn copy_fenced(&self, queue: QueueHandle, copy: &MemoryCopy) -> Result<Fence> {
         let mut event = null_mut();
         // SAFETY: the caller's promise.
         unsafe { self.enqueue_copy(queue.get(), copy, CL_FALSE, &mut event)? };
@@ -195,15 +207,15 @@ impl Context {
     unsafe fn enqueue_copy(
         &self,
         queue: cl_command_queue,
-        copy: &Move,
+        copy: &MemoryCopy,
         blocking: cl_bool,
         event: *mut cl_event,
     ) -> Result<()> {
-        let Move { to, from, extent } = *copy;
+        let MemoryCopy { to, from, extent } = *copy;
         let (bytes, region, zero) = (extent[0], extent.as_ptr(), [0; 3]);
         let (t, f) = (Rectangle::new(to), Rectangle::new(from));
         let host =
-            |start: Handle, place: Place| start.get::<u8>().wrapping_add(place.offset).cast();
+            |start: HostPointer, place: Place| start.get::<u8>().wrapping_add(place.offset).cast();
         let pixels = |pixel_bytes| [extent[0] / pixel_bytes, extent[1], extent[2]];
         macro_rules! enqueue {
             ($function:ident($($arg:expr),*)) => {

@@ -45,11 +45,10 @@ pub(crate) use discover::devices;
 use disjoint::Disjoint;
 use kiln_sys::Missing;
 use kiln_sys::opencl::*;
-pub(crate) use parts::Part;
 
-use super::{Facts, Handle, Poison};
-use crate::memory::Sampler;
+use super::Poison;
 use crate::sync::{Mutex, lock};
+use crate::vocabulary::{Convention, Facts, ObjectHandle, QueueHandle, Sampler};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
 /// A context, and the one of its devices that is used.
@@ -60,8 +59,8 @@ pub(crate) struct Context {
     pub context: cl_context,
     pub(super) poison: Poison,
     /// Maps pinned memory, so that pinning waits for no user's work.
-    mapper: OnceLock<Result<Handle>>,
-    samplers: Mutex<Vec<(Sampler, Handle)>>,
+    mapper: OnceLock<Result<QueueHandle>>,
+    samplers: Mutex<Vec<(Sampler, ObjectHandle)>>,
     disjoint: Option<Mutex<Disjoint>>,
 }
 
@@ -103,11 +102,31 @@ impl Context {
         Ok(context)
     }
 
-    pub fn facts(&self) -> Facts {
+    pub fn facts(&self, _info: &DeviceInfo) -> Facts {
         Facts {
             has_addresses: false,
             widest_fill: 128,
+            threads_per_multiprocessor: None,
+            shared_bytes_unasked: usize::MAX,
+            has_cooperative_launch: false,
+            has_clusters: false,
+            has_dependent_launch: false,
+            has_tensor_maps: false,
+            // kDLOpenCL.
+            dlpack_device_types: &[4],
+            convention: Convention {
+                shared_arrays_are_parameters: true,
+                samplers_are_parameters: true,
+                images_are_integers: false,
+                pads_three_lanes: true,
+                needs_aligned_vectors: false,
+            },
         }
+    }
+
+    /// OpenCL has no context that all libraries share.
+    pub fn is_default_context(&self) -> bool {
+        false
     }
 
     #[inline]

@@ -5,24 +5,11 @@ use smallvec::SmallVec;
 
 use super::Context;
 use crate::Result;
-use crate::backend::Handle;
-use crate::kernel::Function;
-use crate::launch::Launch;
 use crate::sync::lock;
-
-/// A range of a buffer that a launch takes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Part {
-    pub root: Handle,
-    pub origin: usize,
-    pub size: usize,
-    pub write: bool,
-    /// Whether another library owns the root, and may have sub-buffers of its own.
-    pub is_foreign: bool,
-}
+use crate::vocabulary::{Function, Handle, Launch, MemoryHandle, Part, QueueHandle};
 
 impl Context {
-    pub(super) fn sub_buffer(&self, part: Part) -> Result<Handle> {
+    pub(super) fn sub_buffer(&self, part: Part) -> Result<MemoryHandle> {
         let (origin, size) = (part.origin, part.size);
         let region = cl_buffer_region { origin, size };
         let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast());
@@ -35,7 +22,7 @@ impl Context {
     /// As for [`launch`](Self::launch).
     pub(super) unsafe fn launch_with_parts(
         &self,
-        queue: Handle,
+        queue: QueueHandle,
         function: &Function,
         launch: &Launch,
     ) -> Result<()> {
@@ -46,7 +33,7 @@ impl Context {
                 parts.push(*part);
             }
         }
-        let enqueue = |handles: &[Handle]| {
+        let enqueue = |handles: &[MemoryHandle]| {
             let mut args = launch.args.clone();
             for (part, &handle) in parts.iter().zip(handles) {
                 let places = launch.args.parts.iter().filter(|(_, other)| other == part);
@@ -60,7 +47,7 @@ impl Context {
             return unsafe { lock(disjoint).launch(self, queue, &parts, enqueue) };
         }
 
-        let mut handles = SmallVec::<[Handle; 4]>::new();
+        let mut handles = SmallVec::<[MemoryHandle; 4]>::new();
         let launched = parts
             .iter()
             .try_for_each(|&part| self.sub_buffer(part).map(|handle| handles.push(handle)))

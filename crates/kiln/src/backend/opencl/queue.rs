@@ -9,16 +9,13 @@ use kiln_sys::opencl::*;
 
 use super::Context;
 use crate::Result;
-use crate::backend::{Fence, Handle};
-use crate::callback::HostCall;
-use crate::command::Command;
-use crate::error::bail;
-use crate::stream::Priority;
+use crate::backend::Fence;
 use crate::sync::lock;
-use crate::workers::{self, Job};
+use crate::vocabulary::{Command, EventHandle, Handle, HostCall, Priority, QueueHandle};
+use crate::workers::{self, Task};
 
 /// Holds a queue until it is dropped.
-struct UserEvent(&'static Api, Handle);
+struct UserEvent(&'static Api, EventHandle);
 
 impl Drop for UserEvent {
     fn drop(&mut self) {
@@ -31,7 +28,7 @@ impl Drop for UserEvent {
 }
 
 impl Context {
-    pub fn create_queue(&self, _priority: Priority) -> Result<Handle> {
+    pub fn create_queue(&self, _priority: Priority) -> Result<QueueHandle> {
         // SAFETY: the device is the context's.
         let queue = unsafe {
             cl_new!(
@@ -42,7 +39,7 @@ impl Context {
         queue.map(Handle::new)
     }
 
-    pub fn destroy_queue(&self, queue: Handle) {
+    pub fn destroy_queue(&self, queue: QueueHandle) {
         if let Some(disjoint) = &self.disjoint {
             lock(disjoint).release_scratch(self, |other| other == queue);
         }
@@ -50,17 +47,17 @@ impl Context {
         let _ = unsafe { self.api.clReleaseCommandQueue(queue.get()) };
     }
 
-    pub fn synchronize(&self, queue: Handle) -> Result<()> {
+    pub fn synchronize(&self, queue: QueueHandle) -> Result<()> {
         // SAFETY: the queue is alive.
         unsafe { cl!(self, clFinish(queue.get())) }
     }
 
     /// OpenCL cannot tell without an event.
-    pub fn is_known_idle(&self, _queue: Handle) -> bool {
+    pub fn is_known_idle(&self, _queue: QueueHandle) -> bool {
         false
     }
 
-    pub fn fence(&self, queue: Handle, timed: bool) -> Result<Fence> {
+    pub fn fence(&self, queue: QueueHandle, timed: bool) -> Result<Fence> {
         let mut event = null_mut();
         // SAFETY: the queue is alive.
         unsafe {
@@ -73,7 +70,12 @@ impl Context {
     }
 
     /// Without a flush, the queue may never start, and whoever waits would wait for ever.
-    pub(super) fn flushed(&self, queue: Handle, event: cl_event, timed: bool) -> Result<Fence> {
+    pub(super) fn flushed(
+        &self,
+        queue: QueueHandle,
+        event: cl_event,
+        timed: bool,
+    ) -> Result<Fence> {
         let fence = Fence {
             event: Handle::new(event),
             timed,
@@ -104,7 +106,7 @@ impl Context {
         unsafe { cl!(self, clWaitForEvents(1, &fence.event.get())) }
     }
 
-    pub fn wait_on_queue(&self, queue: Handle, fence: Fence) -> Result<()> {
+    pub fn wait_on_queue(&self, queue: QueueHandle, fence: Fence) -> Result<()> {
         // SAFETY: both are alive, and of this context.
         unsafe {
             cl!(
@@ -124,24 +126,24 @@ impl Context {
         ))
     }
 
-    pub fn notify(&self, fence: Fence, job: Job) -> Result<()> {
-        unsafe extern "system" fn passed(_: cl_event, _: cl_int, job: *mut c_void) {
+    pub fn notify(&self, fence: Fence, task: Task) -> Result<()> {
+        unsafe extern "system" fn passed(_: cl_event, _: cl_int, task: *mut c_void) {
             // SAFETY: this is the box made below, and OpenCL calls back once.
-            workers::spawn(*unsafe { Box::from_raw(job.cast::<Job>()) });
+            workers::spawn(*unsafe { Box::from_raw(task.cast::<Task>()) });
         }
-        let job = Box::into_raw(Box::new(job));
+        let task = Box::into_raw(Box::new(task));
         // SAFETY: the event is alive. The callback owns the box, unless it was not registered.
         unsafe {
             let set = cl!(
                 self,
-                clSetEventCallback(fence.event.get(), CL_COMPLETE, Some(passed), job.cast())
+                clSetEventCallback(fence.event.get(), CL_COMPLETE, Some(passed), task.cast())
             );
-            set.inspect_err(|_| drop(Box::from_raw(job)))
+            set.inspect_err(|_| drop(Box::from_raw(task)))
         }
     }
 
     /// A marker starts the function, and a user event holds the queue until it has ended.
-    fn call(&self, queue: Handle, call: Arc<HostCall>) -> Result<()> {
+    fn call(&self, queue: QueueHandle, call: Arc<HostCall>) -> Result<()> {
         // SAFETY: the context is alive.
         let event = Handle::new(unsafe { cl_new!(self, clCreateUserEvent(self.context))? });
         let hold = UserEvent(self.api, event);
@@ -161,23 +163,19 @@ impl Context {
     /// # Safety
     /// As for [`Driver::enqueue`](crate::backend::Driver::enqueue).
     #[inline]
-    pub unsafe fn enqueue(&self, queue: Handle, command: Command<'_>) -> Result<()> {
+    pub unsafe fn enqueue(&self, queue: QueueHandle, command: Command<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             match command {
-                Command::Launch(kernel, launch) if !launch.args.parts.is_empty() => {
-                    self.launch_with_parts(queue, &kernel.0, launch)
+                Command::Launch(function, launch) if !launch.args.parts.is_empty() => {
+                    self.launch_with_parts(queue, function, launch)
                 }
-                Command::Launch(kernel, launch) => {
-                    self.launch(queue.get(), &kernel.0, &launch.geometry, launch.args.iter())
+                Command::Launch(function, launch) => {
+                    self.launch(queue.get(), function, &launch.geometry, launch.args.iter())
                 }
                 Command::Fill(fill) => self.fill(queue.get(), fill),
                 Command::Copy(copy) => self.copy(queue.get(), copy),
-                Command::Write(memory, bytes) => self.write(queue, memory, bytes),
                 Command::Call(call) => self.call(queue, call.clone()),
-                Command::CopyFromPeer(..) | Command::Graph(_) => {
-                    bail!(Unsupported, "this command needs CUDA")
-                }
             }
         }
     }

@@ -9,9 +9,9 @@ use kiln_sys::cuda::{
 use kiln_sys::toolkit;
 
 use super::{Destination, jit_link};
+use crate::backend::Driver;
 use crate::backend::compile::Loaded;
 use crate::backend::cuda::{Context, emulator};
-use crate::backend::{Driver, Handle};
 use crate::cache::Key;
 use crate::error::bail;
 use crate::format::symbols::{self, KernelSymbol, Symbols};
@@ -19,6 +19,7 @@ use crate::format::{
     Arch, Binary, BuildOptions, BuildReport, Diagnostic, Format, JitOptions, JitReport, Severity,
     Unit, Variables, c_string, log,
 };
+use crate::vocabulary::{Handle, ModuleHandle};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
 /// Room for the driver's logs. It is generous, since a log that does not fit costs a second compile,
@@ -36,7 +37,7 @@ pub(crate) struct Loader<'a> {
 /// A module that is unloaded again, unless its load succeeds to the end.
 struct NewModule<'a> {
     context: &'a Context,
-    handle: Handle,
+    handle: ModuleHandle,
 }
 
 impl Drop for NewModule<'_> {
@@ -421,7 +422,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The address and size of a variable.
-    pub fn global(&self, module: Handle, symbol: &CStr) -> Result<(u64, usize)> {
+    pub fn global(&self, module: ModuleHandle, symbol: &CStr) -> Result<(u64, usize)> {
         let _entered = self.driver.enter()?;
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the module is live, and the outputs outlive the call.

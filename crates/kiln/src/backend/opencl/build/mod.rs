@@ -9,7 +9,6 @@ use kiln_source::render::Copies;
 use kiln_source::{Text, declarations, macros};
 
 use super::Context;
-use crate::backend::Handle;
 use crate::backend::compile::Loaded;
 use crate::cache::Key;
 use crate::cache::wire::Wire;
@@ -19,6 +18,7 @@ use crate::format::{
     Binary, BuildOptions, BuildReport, CompilerOptions, Contents, Diagnostic, Format, Severity,
     Unit, Variable, invalid_input, log,
 };
+use crate::vocabulary::{Handle, ModuleHandle};
 use crate::{Backend, DeviceInfo, Error, Result};
 use program::{ClProgram, Outcome};
 
@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
         Ok(self.produce(units, options, true)?.0)
     }
 
-    pub fn image_of(&self, program: Handle) -> Result<Vec<u8>> {
+    pub fn image_of(&self, program: ModuleHandle) -> Result<Vec<u8>> {
         self.context.poison.check()?;
         // SAFETY: a module's program is live and built.
         unsafe { program::image(self.context, program.get()) }

@@ -2,16 +2,33 @@
 
 use smallvec::SmallVec;
 
-use super::INLINE_ARGS;
-use crate::backend::opencl::Part;
-use crate::backend::{Arguments, Handle};
+use super::MemoryHandle;
+
+/// Up to this many arguments, a launch allocates nothing.
+pub(crate) const INLINE_ARGS: usize = 32;
+
+/// The address and the size of each argument of a launch.
+pub(crate) trait Arguments: Iterator<Item = (*const u64, usize)> + Clone {}
+
+impl<I: Iterator<Item = (*const u64, usize)> + Clone> Arguments for I {}
+
+/// A range of a buffer that a launch takes, on a device that has no addresses.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Part {
+    pub root: MemoryHandle,
+    pub origin: usize,
+    pub size: usize,
+    pub write: bool,
+    /// Whether another library owns the root, and may have sub-buffers of its own.
+    pub is_foreign: bool,
+}
 
 /// The bytes of each argument. They hold no pointers into themselves, so a graph can keep them.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Packed {
     words: SmallVec<[u64; 2 * INLINE_ARGS]>,
     fields: SmallVec<[Field; INLINE_ARGS]>,
-    /// On OpenCL, the arguments that get a sub-buffer when the launch is enqueued.
+    /// The arguments that get a sub-buffer when the launch is enqueued.
     pub parts: SmallVec<[(usize, Part); 2]>,
     pub reach: Reach,
 }
@@ -31,11 +48,11 @@ struct Field {
     /// Where the value starts, or `LOCAL`.
     word: u32,
     bytes: u32,
-    kind: Kind,
+    kind: FieldKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum FieldKind {
     /// The user's own bytes, with the alignment of their type.
     Value(u8),
     /// A buffer's address or handle.
@@ -64,14 +81,14 @@ impl Packed {
         self.reach = other.reach;
     }
 
-    pub fn set_handle(&mut self, argument: usize, handle: Handle) {
+    pub fn set_handle(&mut self, argument: usize, handle: MemoryHandle) {
         self.words[self.fields[argument].word as usize] = handle.address();
     }
 
     /// The arguments that the user passed by value: the bytes and their alignment.
     pub fn values(&self) -> impl Iterator<Item = (&[u8], usize)> {
         self.fields.iter().filter_map(|field| match field.kind {
-            Kind::Value(align) => {
+            FieldKind::Value(align) => {
                 let bytes = bytemuck::cast_slice(&self.words[field.word as usize..]);
                 Some((&bytes[..field.bytes as usize], align.into()))
             }
@@ -80,14 +97,14 @@ impl Packed {
     }
 
     /// Replaces the address or handle of each buffer argument.
-    pub fn move_buffers(&mut self, new_place: impl Fn(Handle) -> Handle) {
+    pub fn move_buffers(&mut self, new_place: impl Fn(MemoryHandle) -> MemoryHandle) {
         for field in self
             .fields
             .iter()
-            .filter(|field| field.kind == Kind::Buffer)
+            .filter(|field| field.kind == FieldKind::Buffer)
         {
             let word = &mut self.words[field.word as usize];
-            *word = new_place(Handle::from_address(*word)).address();
+            *word = new_place(MemoryHandle::from_address(*word)).address();
         }
         for (_, part) in &mut self.parts {
             part.root = new_place(part.root);
@@ -95,23 +112,23 @@ impl Packed {
     }
 
     #[inline]
-    pub fn push_handle(&mut self, handle: Handle, kind: Kind) {
+    pub fn push_pointer(&mut self, pointer: u64, kind: FieldKind) {
         self.begin(size_of::<usize>(), kind);
-        self.words.push(handle.address());
+        self.words.push(pointer);
     }
 
     pub fn push_part(&mut self, part: Part) {
         self.parts.push((self.fields.len(), part));
-        self.push_handle(Handle::NULL, Kind::Other);
+        self.push_pointer(0, FieldKind::Other);
     }
 
     pub fn push_local(&mut self, bytes: u32) {
-        let (word, kind) = (LOCAL, Kind::Other);
+        let (word, kind) = (LOCAL, FieldKind::Other);
         self.fields.push(Field { word, bytes, kind });
     }
 
     #[inline]
-    pub fn push_bytes(&mut self, bytes: &[u8], kind: Kind) {
+    pub fn push_bytes(&mut self, bytes: &[u8], kind: FieldKind) {
         self.begin(bytes.len(), kind);
         match *bytes {
             [a, b, c, d] => self
@@ -124,7 +141,7 @@ impl Packed {
     }
 
     #[inline]
-    fn begin(&mut self, bytes: usize, kind: Kind) {
+    fn begin(&mut self, bytes: usize, kind: FieldKind) {
         self.fields.push(Field {
             word: self.words.len() as u32,
             bytes: bytes as u32,

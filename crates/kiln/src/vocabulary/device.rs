@@ -2,9 +2,6 @@
 
 use std::fmt;
 
-use crate::Result;
-use crate::backend::{cuda, opencl};
-
 /// The API that drives a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -16,17 +13,9 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub(super) const ALL: [Self; 2] = [Self::Cuda, Self::OpenCl];
+    pub(crate) const ALL: [Self; 2] = [Self::Cuda, Self::OpenCl];
 
-    /// This backend's devices, or the reason why there are none.
-    pub fn devices(self) -> Result<Vec<DeviceInfo>> {
-        match self {
-            Self::Cuda => cuda::devices(),
-            Self::OpenCl => opencl::devices(),
-        }
-    }
-
-    pub(super) fn prefix(self) -> &'static str {
+    pub(crate) fn prefix(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",
             Self::OpenCl => "opencl",
@@ -115,11 +104,6 @@ impl DeviceInfo {
         format!("{prefix}:{}", self.index)
     }
 
-    /// Whether one driver knows the handles of both. The emulator can run beside NVIDIA's.
-    pub(crate) fn shares_driver_with(&self, other: &Self) -> bool {
-        (self.backend, self.is_built_in) == (other.backend, other.is_built_in)
-    }
-
     /// Whether it is kiln's emulator, whose times say nothing of a GPU's.
     pub fn is_emulated(&self) -> bool {
         self.is_emulated
@@ -130,4 +114,15 @@ impl fmt::Display for DeviceInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.name, self.id())
     }
+}
+
+/// Which stream's waiting blocks a CUDA device starts first. OpenCL ignores it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// The default, and the lowest that CUDA has.
+    #[default]
+    Normal,
+    /// The highest that the device has.
+    High,
 }

@@ -6,30 +6,55 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::backend::Handle;
-use crate::callback::HostCall;
-use crate::launch::Launch;
-use crate::resource::Span;
-use crate::{Device, Kernel};
+use super::{FunctionHandle, Geometry, HostCall, HostPointer, ImageHandle, MemoryHandle, Packed};
+use crate::sync::Mutex;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Command<'a> {
-    Launch(&'a Kernel, &'a Launch),
+/// `K` is the kernel: a [`Function`] to a backend, and what keeps one alive to the layers above.
+pub(crate) enum Command<'a, K = Function> {
+    Launch(&'a K, &'a Launch),
     Fill(&'a Fill),
-    Copy(&'a Move),
-    /// A copy of a few bytes to the start of a buffer. The backend takes them before it returns.
-    Write(Handle, &'a [u8]),
-    /// A linear copy whose source is on another CUDA device.
-    CopyFromPeer(&'a Move, &'a Device),
+    Copy(&'a MemoryCopy),
     Call(&'a Arc<HostCall>),
-    /// An instantiated CUDA graph.
-    Graph(Handle),
+}
+
+impl<K> Clone for Command<'_, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> Copy for Command<'_, K> {}
+
+impl<'a, K> Command<'a, K> {
+    #[inline]
+    pub fn with_function(self, function: impl FnOnce(&'a K) -> &'a Function) -> Command<'a> {
+        match self {
+            Self::Launch(kernel, launch) => Command::Launch(function(kernel), launch),
+            Self::Fill(fill) => Command::Fill(fill),
+            Self::Copy(copy) => Command::Copy(copy),
+            Self::Call(call) => Command::Call(call),
+        }
+    }
+}
+
+/// A kernel, as its driver knows it.
+pub(crate) struct Function {
+    pub handle: FunctionHandle,
+    /// OpenCL keeps arguments on the kernel, so setting them and enqueueing is one step.
+    pub arguments: Mutex<()>,
+}
+
+/// A launch's validated geometry and arguments. The kernel is stored apart.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Launch {
+    pub geometry: Geometry,
+    pub args: Packed,
 }
 
 /// Sets `bytes` bytes to copies of `pattern`.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Fill {
-    pub memory: Handle,
+    pub memory: MemoryHandle,
     pub offset: usize,
     pub bytes: usize,
     pub pattern: SmallVec<[u8; 16]>,
@@ -47,13 +72,13 @@ impl Fill {
 
 /// A copy of `extent[2]` slices of `extent[1]` rows of `extent[0]` bytes.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Move {
+pub(crate) struct MemoryCopy {
     pub to: Place,
     pub from: Place,
     pub extent: [usize; 3],
 }
 
-impl Move {
+impl MemoryCopy {
     pub fn linear(to: Place, from: Place, bytes: usize) -> Self {
         let packed = |place| Place {
             row_bytes: bytes,
@@ -83,9 +108,12 @@ pub(crate) struct Place {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Base {
-    Device(Handle),
-    Host(Handle),
-    Image { image: Handle, pixel_bytes: usize },
+    Device(MemoryHandle),
+    Host(HostPointer),
+    Image {
+        image: ImageHandle,
+        pixel_bytes: usize,
+    },
 }
 
 impl Place {
@@ -98,12 +126,8 @@ impl Place {
         }
     }
 
-    pub fn device(span: Span<'_>) -> Self {
-        Self::new(Base::Device(span.resource.handle), span.offset)
-    }
-
     pub fn host<T>(pointer: *const T) -> Self {
-        Self::new(Base::Host(Handle::new(pointer.cast_mut())), 0)
+        Self::new(Base::Host(HostPointer::new(pointer.cast_mut())), 0)
     }
 
     pub fn advanced(self, bytes: usize) -> Self {
