@@ -1,12 +1,14 @@
 //! Generates the bindings of kiln-sys from the headers that `./dev setup` unpacks.
 //!
 //! `cargo xtask generate` rewrites them, and `cargo xtask check` fails if that would change a file.
+//! `cargo xtask layers` checks the imports of the crate `kiln`.
 
 mod compatible;
 mod cuda;
 mod cudart;
 mod emit;
 mod header;
+mod layers;
 mod layout;
 mod opencl;
 mod toolkit;
@@ -17,12 +19,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 fn main() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let write = match std::env::args().nth(1).as_deref() {
         Some("generate") => true,
         Some("check") => false,
-        _ => bail!("usage: cargo xtask generate|check"),
+        Some("layers") => return layers::check(&root.join("crates/kiln/src")),
+        _ => bail!("usage: cargo xtask generate|check|layers"),
     };
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let cuda_include = root.join(".deps/cuda13/nvidia/cu13/include");
     let opencl_include = root.join(".deps/opencl-headers/nvidia/cu13/include");
     ensure!(

@@ -3,7 +3,7 @@
 use kiln_sys::cuda::CUstreamCaptureMode_enum;
 
 use crate::Result;
-use crate::vocabulary::{Command, GraphHandle, InstanceHandle, NodeHandle, QueueHandle};
+use crate::vocabulary::{Command, Fill, GraphHandle, InstanceHandle, NodeHandle, QueueHandle};
 
 /// What decides whether a conditional node's body runs.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ pub(crate) struct Outline {
 pub(crate) trait GraphDriver {
     /// Why its graphs cannot hold a loop or a branch, if they cannot.
     fn obstacle_to_branches(&self) -> Option<&'static str>;
-    fn obstacle_to_fills(&self) -> Option<&'static str>;
+    fn obstacle_to_fill(&self, fill: &Fill) -> Option<&'static str>;
 
     fn create_graph(&self) -> Result<GraphHandle>;
     /// Adds a node that runs after `earlier`. Nothing runs until the graph is launched.

@@ -107,6 +107,7 @@ impl Cache {
     }
 
     /// Past this many bytes, the entries that were used longest ago go. With 0 it is not used.
+    #[must_use]
     pub fn with_limit(self, bytes: u64) -> Self {
         Self {
             limit: bytes,

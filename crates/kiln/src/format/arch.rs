@@ -61,6 +61,7 @@ impl Arch {
     }
 
     /// The same architecture as PTX, which the driver compiles when it is loaded.
+    #[must_use]
     pub fn ptx(self) -> Self {
         Self {
             is_ptx: true,

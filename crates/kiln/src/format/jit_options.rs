@@ -22,6 +22,7 @@ use crate::{DeviceInfo, Error, ErrorKind, Result};
 /// # Ok::<(), kiln::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use = "options do nothing until they are given to a build"]
 pub struct JitOptions {
     pub(crate) values: Vec<(Jit, u32)>,
     pub(crate) symbols: Vec<(String, Arc<dyn BoundMemory>)>,

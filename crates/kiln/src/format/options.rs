@@ -22,6 +22,7 @@ use crate::{Backend, Error, Result};
 /// # Ok::<(), kiln::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use = "options do nothing until they are given to a build"]
 pub struct BuildOptions {
     pub(crate) compiler: CompilerOptions,
     pub(crate) arch: Option<Arch>,

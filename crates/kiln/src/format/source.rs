@@ -80,6 +80,7 @@ impl Source {
     }
 
     /// Uses `other` on a backend that this has nothing for.
+    #[must_use]
     pub fn or(self, other: impl Into<Self>) -> Self {
         let mut other: Self = other.into();
         other.units.retain(|(backend, _)| !self.has(*backend));
@@ -87,6 +88,7 @@ impl Source {
     }
 
     /// Adds `other` as a unit of its own, which is compiled apart and then linked with this.
+    #[must_use]
     pub fn link(mut self, other: impl Into<Self>) -> Self {
         self.units.extend(other.into().units);
         self

@@ -11,6 +11,7 @@ use kiln_sys::cuda::{CUstream, CUstreamCaptureMode_enum};
 use super::native::graph_driver;
 use super::step::{Held, Op, Step};
 use super::{Graph, Recorder};
+use crate::backend::Driver;
 use crate::backend::graphs::{Executable, Outline};
 use crate::error::{ForeignError, bail};
 use crate::resource::Use;
@@ -246,12 +247,21 @@ impl Drop for Captured {
             .take()
             .and_then(Result::ok)
             .unwrap_or(Handle::NULL);
-        let graph = self.graph;
-        self.device.retire(move |driver| {
+        let executable = Executable {
+            graph: self.graph,
+            instance,
+        };
+        let destroy = move |driver: &Driver| {
             driver
                 .graphs()
                 .into_iter()
-                .for_each(|graphs| graphs.destroy_graph(Executable { graph, instance }));
-        });
+                .for_each(|graphs| graphs.destroy_graph(executable))
+        };
+        // A parent has a copy of the graph, so only an instance can be in flight.
+        if instance != Handle::NULL {
+            self.device.retire(destroy);
+        } else if let Ok(_entered) = self.device.enter() {
+            destroy(self.device.driver());
+        }
     }
 }

@@ -34,6 +34,7 @@ use step::{Held, Op, Step};
 
 use crate::error::bail;
 use crate::launch::{self, Args, Dims};
+use crate::memory::Allocator;
 use crate::resource::{Resource, Span, Use};
 use crate::vocabulary::{Handle, Launch};
 use crate::{Device, Event, Kernel, Result, Stream};
@@ -309,7 +310,16 @@ impl Stream {
             std::mem::swap(&mut graph.steps, &mut steps);
             (graph.stale, graph.native) = (true, None);
         }
-        graph.refresh()
+        let used_before = if graph.stale {
+            std::mem::take(&mut graph.uses)
+        } else {
+            Vec::new()
+        };
+        let refreshed = graph.refresh();
+        drop(steps);
+        // The next recording will likely allocate what this one has just let go of.
+        (used_before.into_iter()).for_each(|held| Allocator::recycle(held.resource));
+        refreshed
     }
 }
 

@@ -47,7 +47,7 @@ impl Native {
             bodies_end = bodies_end.max(index + step.extent());
             match &step.op {
                 Op::Branch { .. } => driver.obstacle_to_branches(),
-                Op::Fill(_) => driver.obstacle_to_fills(),
+                Op::Fill(fill) => driver.obstacle_to_fill(fill),
                 Op::Call(_) if in_body => Some("a loop or a branch holds a callback"),
                 Op::Foreign(captured) => captured.obstacle(in_body),
                 _ => None,

@@ -1,12 +1,12 @@
 //! CUDA graphs, built node by node or captured.
 
-use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use kiln_sys::cuda::*;
 
 use super::Context;
+use super::helpers::{self, Helper};
 use super::kernel::{Pointers, attributes, point_at};
 use super::memory::{memcpy, memsets};
 use crate::Result;
@@ -15,30 +15,6 @@ use crate::vocabulary::{
     Command, Fill, FunctionHandle, GraphHandle, Handle, HostCall, InstanceHandle, Launch,
     NodeHandle, QueueHandle,
 };
-
-/// Only device code can decide a conditional node. This kernel passes it a flag from memory.
-const CONDITION_PTX: &std::ffi::CStr = c"
-.version 8.3
-.target sm_50
-.address_size 64
-.extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);
-.visible .entry kiln_condition(.param .u64 condition, .param .u64 flag)
-{
-    .reg .b64 %handle, %address;
-    .reg .b32 %value;
-    ld.param.u64 %handle, [condition];
-    ld.param.u64 %address, [flag];
-    ld.u32 %value, [%address];
-    {
-        .param .b64 first;
-        .param .b32 second;
-        st.param.b64 [first], %handle;
-        st.param.b32 [second], %value;
-        call.uni cudaGraphSetConditional, (first, second);
-    }
-    ret;
-}
-";
 
 fn kernel_node(
     function: FunctionHandle,
@@ -72,13 +48,18 @@ fn host_node(call: &Arc<HostCall>) -> CUDA_HOST_NODE_PARAMS {
 }
 
 impl Context {
-    /// A fill is one node: a memset, or for a wide pattern a child graph of memsets.
+    /// A fill is one node: a kernel, a memset, or for a wide pattern a child graph of memsets.
     fn as_fill_node<R>(
         &self,
         fill: &Fill,
+        as_kernel: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS_v1) -> Result<R>,
         as_memset: impl FnOnce(&CUDA_MEMSET_NODE_PARAMS) -> Result<R>,
         as_child: impl FnOnce(CUgraph) -> Result<R>,
     ) -> Result<R> {
+        if let Some(mut words) = helpers::fill_arguments(fill) {
+            let threads = words[1];
+            return self.with_helper(Helper::Fill, threads, &mut words, as_kernel);
+        }
         let mut memsets = memsets(fill);
         if memsets.len() == 1
             && let Some(only) = memsets.next()
@@ -104,20 +85,31 @@ impl Context {
         result
     }
 
-    fn condition_kernel(&self) -> Result<FunctionHandle> {
-        // SAFETY: the PTX and the name end in NULs.
-        let load = || unsafe {
-            let module = cu_get!(self, cuModuleLoadData(CONDITION_PTX.as_ptr().cast()))?;
-            let function = cu_get!(
-                self,
-                cuModuleGetFunction(module, c"kiln_condition".as_ptr())
-            )?;
-            Ok((Handle::new(module), Handle::new(function)))
-        };
-        self.condition_kernel
-            .get_or_init(load)
-            .clone()
-            .map(|(_, function)| function)
+    /// Gives `then` the node of one of kiln's own kernels, whose parameters are all 64 bits wide.
+    fn with_helper<R>(
+        &self,
+        helper: Helper,
+        threads: u64,
+        args: &mut [u64],
+        then: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS_v1) -> Result<R>,
+    ) -> Result<R> {
+        let block = threads.min(256);
+        let mut pointers: Pointers = args
+            .iter_mut()
+            .map(|arg| std::ptr::from_mut(arg).cast())
+            .collect();
+        then(&CUDA_KERNEL_NODE_PARAMS_v1 {
+            func: self.helper(helper)?.get(),
+            gridDimX: threads.div_ceil(block) as u32,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: block as u32,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: 0,
+            kernelParams: pointers.as_mut_ptr(),
+            extra: null_mut(),
+        })
     }
 }
 
@@ -128,9 +120,9 @@ impl GraphDriver for Context {
     }
 
     /// Older drivers refuse a memset node on memory from a pool.
-    fn obstacle_to_fills(&self) -> Option<&'static str> {
-        (self.version < 12020 && self.has_pools)
-            .then_some("it has a fill, and the driver is older than CUDA 12.2")
+    fn obstacle_to_fill(&self, fill: &Fill) -> Option<&'static str> {
+        (self.version < 12020 && self.has_pools && helpers::fill_arguments(fill).is_none())
+            .then_some("it has an unaligned or a wide fill, and the driver is older than CUDA 12.2")
     }
 
     unsafe fn launch_graph(&self, instance: InstanceHandle, queue: QueueHandle) -> Result<()> {
@@ -180,13 +172,15 @@ impl GraphDriver for Context {
         let (graph, after, count) = (graph.get(), earlier.as_ptr(), earlier.len());
         // SAFETY: the graph and its nodes are alive, and the driver copies what it is pointed to.
         let added = unsafe {
+            let add_kernel =
+                |params: &_| cu_get!(self, cuGraphAddKernelNode(graph, after, count, params));
             match node {
                 GraphNode::Work(Command::Launch(function, launch))
                     if !launch.geometry.is_empty() =>
                 {
                     let mut pointers = Pointers::new();
                     let params = kernel_node(function.handle, launch, &mut pointers);
-                    let node = cu_get!(self, cuGraphAddKernelNode(graph, after, count, &params))?;
+                    let node = add_kernel(&params)?;
                     for attribute in attributes(&launch.geometry) {
                         cu!(
                             self,
@@ -200,6 +194,7 @@ impl GraphDriver for Context {
                 }
                 GraphNode::Work(Command::Fill(fill)) => self.as_fill_node(
                     fill,
+                    add_kernel,
                     |set| {
                         cu_get!(
                             self,
@@ -226,15 +221,8 @@ impl GraphDriver for Context {
                         cuGraphAddChildGraphNode(graph, after, count, child.get())
                     )
                 }
-                GraphNode::Test(mut condition, mut flag) => {
-                    let mut args: [*mut c_void; 2] =
-                        [(&raw mut condition.0).cast(), (&raw mut flag).cast()];
-                    let mut one_thread = Launch::default();
-                    (one_thread.geometry.grid, one_thread.geometry.block) = ([1; 3], [1; 3]);
-                    let mut params =
-                        kernel_node(self.condition_kernel()?, &one_thread, &mut Pointers::new());
-                    params.kernelParams = args.as_mut_ptr();
-                    cu_get!(self, cuGraphAddKernelNode(graph, after, count, &params))
+                GraphNode::Test(condition, flag) => {
+                    self.with_helper(Helper::Condition, 1, &mut [condition.0, flag], add_kernel)
                 }
             }
         };
@@ -277,6 +265,7 @@ impl GraphDriver for Context {
                 }
                 Command::Fill(fill) => self.as_fill_node(
                     fill,
+                    |params| cu!(self, cuGraphExecKernelNodeSetParams(instance, node, params)),
                     |set| {
                         cu!(
                             self,

@@ -20,6 +20,7 @@ mod discover;
 pub(crate) mod emulator;
 mod foreign;
 mod graph;
+mod helpers;
 mod image;
 mod kernel;
 mod memory;
@@ -61,8 +62,8 @@ pub(crate) struct Context {
     has_pools: bool,
     /// Events without timing, to be recorded again.
     spare_events: Mutex<Vec<EventHandle>>,
-    /// The module and the function that pass a flag to a conditional node.
-    condition_kernel: OnceLock<Result<(ModuleHandle, FunctionHandle)>>,
+    /// The module and the function of each of kiln's own kernels.
+    helpers: [OnceLock<Result<(ModuleHandle, FunctionHandle)>>; 2],
     /// Devices that were offered direct access to this one's pool.
     peers: Mutex<Vec<CUdevice>>,
 }
@@ -112,7 +113,7 @@ impl Context {
             context: Handle::NULL,
             is_primary: false,
             spare_events: Mutex::default(),
-            condition_kernel: OnceLock::new(),
+            helpers: Default::default(),
             peers: Mutex::default(),
         })
     }
@@ -234,7 +235,7 @@ impl Drop for Context {
                 for event in lock(&self.spare_events).drain(..) {
                     let _ = self.api.cuEventDestroy_v2(event.get());
                 }
-                if let Some(Ok((module, _))) = self.condition_kernel.get() {
+                for (module, _) in self.helpers.iter().filter_map(OnceLock::get).flatten() {
                     self.unload(*module);
                 }
             }

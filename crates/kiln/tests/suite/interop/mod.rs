@@ -294,16 +294,21 @@ fn the_default_stream_is_this_devices_whatever_context_is_current(device: &Devic
     refused(per_thread, Unsupported, &["per-thread"]);
     let (default, mut x) = (default?, device.stream()?.zeros::<u32>(4)?);
     default.fill(&mut x, 1)?;
+    default.synchronize()?;
     let gate = Gate::shut(&default)?;
     let other = foreign::Context::new(device)?;
     default.fill(&mut x, 2)?;
-    // SAFETY: the context is alive, and has no work.
+    let (reader, mut current, mut seen) = (device.stream()?, null_mut(), 0u32);
+    // SAFETY: the copy reads one element of `x`, whose last write is held, and is awaited.
     unsafe {
-        let api = kiln::sys::cuda::api()?;
-        let mut current = null_mut();
+        let (api, raw) = (kiln::sys::cuda::api()?, reader.raw().cuda()?);
         foreign::ok(api.cuCtxGetCurrent(&mut current)?).map_err(kiln::Error::other)?;
-        assert!(current == device.raw().cuda()? && current != other.raw().cuda()?);
+        let (to, from) = ((&raw mut seen).cast(), x.view(..)?.address()?);
+        reader.lend(|_| foreign::ok(api.cuMemcpyDtoHAsync_v2(to, from, 4, raw)?))?;
+        reader.synchronize()?;
     }
+    assert!(current == other.raw().cuda()?);
+    assert_eq!(seen, 1, "the fill went to the other context's stream");
     drop(gate);
     assert_eq!(default.download(&x)?, [2; 4]);
     Ok(())
