@@ -16,7 +16,7 @@ use crate::{print, say};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A key-value, CSV or trace log, of kiln or of CUDA's former command-line profiler
+    /// A log of kiln or of CUDA's former profiler, a PyTorch trace, or Nsight Systems' GPU trace CSV; it may be gzipped
     log: PathBuf,
     /// Also write a timeline, as one HTML file
     #[arg(long, value_name = "OUT")]

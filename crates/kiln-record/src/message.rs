@@ -50,6 +50,7 @@ pub struct Activity {
     pub duration: u64,
     pub host_start: Option<u64>,
     pub host_duration: Option<u64>,
+    pub host_thread: Option<u32>,
     pub grid: Option<[u32; 3]>,
     pub block: Option<[u32; 3]>,
     pub dynamic_shared: Option<u32>,

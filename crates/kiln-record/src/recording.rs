@@ -193,7 +193,7 @@ pub fn now() -> u64 {
 }
 
 /// The number that CUPTI gives this thread.
-pub(crate) fn thread_id() -> u32 {
+pub fn thread_id() -> u32 {
     unsafe extern "system" {
         #[cfg(unix)]
         safe fn pthread_self() -> usize;

@@ -25,7 +25,7 @@ const KINDS: [Kind; 5] = [
 ];
 const APIS: [Option<GpuApi>; 3] = [None, Some(GpuApi::Cuda), Some(GpuApi::OpenCl)];
 const NAME_SLOTS: usize = 1021;
-const FIELDS: usize = 23;
+const FIELDS: usize = 24;
 
 const RECORD: u64 = 0;
 const NAME: u64 = 1;
@@ -92,6 +92,7 @@ impl Encoder {
             record.duration,
             wide(record.host_start),
             wide(record.host_duration),
+            narrow(record.host_thread),
             grid[0],
             grid[1],
             grid[2],
@@ -186,6 +187,7 @@ impl<R: BufRead> Decoder<R> {
         }
         (record.start, record.duration) = (self.wide()?, self.number()?);
         (record.host_start, record.host_duration) = (self.wide()?, self.wide()?);
+        record.host_thread = self.narrow()?;
         for sizes in [&mut record.grid, &mut record.block] {
             let [x, y, z] = [self.narrow()?, self.narrow()?, self.narrow()?];
             *sizes = x.zip(y).zip(z).map(|((x, y), z)| [x, y, z]);
@@ -250,6 +252,7 @@ mod tests {
         (record.process, record.device, record.context, record.stream) = (9, 1, 2, u32::MAX);
         (record.start, record.duration) = (Some(1 << 62), 3);
         (record.host_start, record.host_duration) = (Some(4), Some(0));
+        record.host_thread = Some(14);
         (record.grid, record.block) = (Some([5, 6, 7]), Some([8, 9, 10]));
         (
             record.dynamic_shared,

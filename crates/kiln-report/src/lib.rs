@@ -18,7 +18,6 @@
 
 mod compare;
 mod html;
-mod measure;
 mod read;
 mod summary;
 mod text;
@@ -27,5 +26,5 @@ mod trace;
 pub use compare::{Change, Comparison};
 pub use html::Timeline;
 pub use read::read;
-pub use summary::{DeviceUse, Row, Summarizer, Summary};
+pub use summary::{DeviceUse, Gap, Row, Shape, Summarizer, Summary};
 pub use trace::TraceWriter;

@@ -9,12 +9,7 @@ use kiln::profile::{Kind, Record};
 const NAME_WIDTH: usize = 100;
 
 pub fn demangle(name: &str) -> String {
-    // Without the prefix, a kernel called `f` would be read as the type `float`.
-    let symbol = name
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(name).ok());
-    let demangled = symbol.flatten().and_then(|symbol| symbol.demangle().ok());
-    demangled.unwrap_or_else(|| name.to_owned())
+    kiln_source::demangle(name).unwrap_or_else(|| name.to_owned())
 }
 
 /// Text that cannot move a terminal's cursor.
@@ -24,13 +19,18 @@ pub fn printable(text: &str) -> String {
 
 /// A name without its result type, cut in the middle to fit a table.
 pub fn short_name(name: &str) -> String {
+    cut_name(name, NAME_WIDTH)
+}
+
+pub fn cut_name(name: &str, width: usize) -> String {
     let name: Vec<char> = printable(name.strip_prefix("void ").unwrap_or(name))
         .chars()
         .collect();
-    if name.len() <= NAME_WIDTH {
+    if name.len() <= width {
         return name.into_iter().collect();
     }
-    let (head, tail) = (&name[..NAME_WIDTH - 21], &name[name.len() - 20..]);
+    let (head, tail) = (width - width / 5 - 1, width / 5);
+    let (head, tail) = (&name[..head], &name[name.len() - tail..]);
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
@@ -53,6 +53,21 @@ fn scaled(value: f64, units: [&str; 4]) -> String {
         .filter(|&&limit| unit > 0 && value < limit)
         .count();
     format!("{value:.decimals$} {}", units[unit])
+}
+
+/// Such as `grid 4×2, block 256`. Empty if nothing is known.
+pub fn geometry(grid: Option<[u32; 3]>, block: Option<[u32; 3]>, shared: Option<u32>) -> String {
+    let sizes = |name, sizes: [u32; 3]| match sizes {
+        [x, 1, 1] => format!("{name} {x}"),
+        [x, y, 1] => format!("{name} {x}×{y}"),
+        [x, y, z] => format!("{name} {x}×{y}×{z}"),
+    };
+    let parts = [
+        grid.map(|grid| sizes("grid", grid)),
+        block.map(|block| sizes("block", block)),
+        (shared.filter(|&bytes| bytes > 0)).map(|bytes| format!("{bytes} B shared")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 pub fn device_id(backend: Option<Backend>, index: u32) -> String {
@@ -95,8 +110,8 @@ impl fmt::Display for Track {
                 device_id(self.backend, self.device),
                 self.stream
             ),
-            Some(Kind::Range) => write!(f, "thread {:x} ranges", self.stream),
-            Some(_) => write!(f, "thread {:x} calls", self.stream),
+            Some(Kind::Range) => write!(f, "thread {} ranges", self.stream),
+            Some(_) => write!(f, "thread {} calls", self.stream),
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use kiln::profile::{Entry, Kind, Record};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::text::{self, Track};
@@ -27,33 +27,33 @@ const LANE_LIMIT: usize = 64;
 const RECENT_SPANS: usize = 16;
 const NAME_CACHE_LIMIT: usize = 20_000;
 
-/// The `args` of an event.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Details {
+/// The `args` of an event on a device.
+#[derive(Serialize)]
+struct Details {
+    device: String,
+    stream: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub device: Option<Value>,
+    grid: Option<[u32; 3]>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stream: Option<u32>,
+    block: Option<[u32; 3]>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub grid: Option<[u32; 3]>,
+    dynamic_shared: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub block: Option<[u32; 3]>,
+    static_shared: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dynamic_shared: Option<u32>,
+    registers: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub static_shared: Option<u32>,
+    occupancy: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub registers: Option<u32>,
+    bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub occupancy: Option<Value>,
+    pinned: Option<bool>,
+    /// When the call that enqueued it started, counted like `ts`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bytes: Option<u64>,
+    enqueued: Option<f64>,
+    /// The thread of that call.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pinned: Option<bool>,
-    /// What one of kiln's metadata events says.
-    #[serde(skip_serializing)]
-    pub kiln: Option<Value>,
+    thread: Option<u32>,
 }
 
 /// Writes [`Entry`]s as trace JSON, with a track for each stream and each host thread.
@@ -146,8 +146,8 @@ impl<W: Write> TraceWriter<W> {
         )?;
         if record.kind.is_on_device() {
             let details = Details {
-                device: Some(text::device_id(record.backend, record.device).into()),
-                stream: Some(record.stream),
+                device: text::device_id(record.backend, record.device),
+                stream: record.stream,
                 grid: record.grid,
                 block: record.block,
                 dynamic_shared: record.dynamic_shared,
@@ -155,10 +155,13 @@ impl<W: Write> TraceWriter<W> {
                 registers: record.registers,
                 occupancy: record
                     .occupancy
-                    .map(|share| json!((f64::from(share) * 1e3).round() / 1e3)),
+                    .map(|share| (f64::from(share) * 1e3).round() / 1e3),
                 bytes: record.bytes,
                 pinned: record.pinned,
-                kiln: None,
+                enqueued: record
+                    .host_start
+                    .map(|time| time.saturating_sub(self.origin) as f64 / 1e3),
+                thread: record.host_thread,
             };
             self.out.write_all(b",\"args\":")?;
             serde_json::to_writer(&mut self.out, &details)?;
@@ -186,10 +189,13 @@ impl<W: Write> TraceWriter<W> {
                 id: self.lane_count,
                 recent: VecDeque::new(),
             });
-            let event = json!({
+            let mut event = json!({
                 "ph": "M", "name": "thread_name", "pid": track.process, "tid": self.lane_count,
                 "args": { "name": track.to_string() },
             });
+            if track.host.is_some() {
+                event["args"]["thread"] = track.stream.into();
+            }
             write!(self.out, ",\n{event}")?;
         }
         let lane = &mut lanes[index];

@@ -19,8 +19,10 @@ pub mod includes;
 pub mod lex;
 pub mod macros;
 pub mod render;
+mod symbol;
 #[cfg(test)]
 mod tests;
 mod text;
 
+pub use symbol::demangle;
 pub use text::{Text, decode, read};

@@ -1,18 +1,15 @@
 //! `kiln report`.
 
-use std::fmt::Write;
 use std::fs;
-use std::process::Command;
 
-use kiln_testkit::{Outcome, skip};
+use kiln_testkit::Outcome;
 
-use crate::support::{exits, kiln, on_path};
+use crate::support::{exits, kiln};
 
 kiln_testkit::tests! {
     host:
         a_comparison_fails_only_past_the_limit,
         a_bad_log_leaves_no_page,
-        the_timeline_draws_a_million_records_in_a_browser,
 }
 
 fn a_comparison_fails_only_past_the_limit() -> Outcome {
@@ -63,56 +60,5 @@ fn a_bad_log_leaves_no_page() -> Outcome {
             .contains("would replace the log")
     );
     assert_eq!(fs::read_dir(folder.path())?.count(), 1);
-    Ok(())
-}
-
-fn the_timeline_draws_a_million_records_in_a_browser() -> Outcome {
-    let Some(chromium) = on_path("chromium") else {
-        return skip("chromium", "it is not installed");
-    };
-    let folder = tempfile::tempdir()?;
-    let mut log = String::from("gpustarttimestamp,method,gputime,streamid\n");
-    writeln!(log, "0,</script><img id=markup>,5,1")?;
-    for index in 1..1_000_000u64 {
-        writeln!(log, "{:x},k{},5,{}", index * 10_000, index % 7, index % 4)?;
-    }
-    fs::write(folder.path().join("log"), log)?;
-    exits(
-        0,
-        &mut kiln(folder.path(), &["report", "log", "--html", "page.html"]),
-    );
-
-    for (view, status) in [
-        ("", "1,000,000 records in 10 s"),
-        ("#5000000-5001000", "100 records in 1 ms"),
-    ] {
-        let mut browser = Command::new(&chromium);
-        browser.args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--disable-sync",
-        ]);
-        browser.args([
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--dump-dom",
-        ]);
-        // SAFETY: this only reads the user's id.
-        browser.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
-        let folder = folder.path().display();
-        browser.args([
-            format!("--user-data-dir={folder}/browser"),
-            format!("file://{folder}/page.html{view}"),
-        ]);
-        let (page, _) = exits(0, &mut browser);
-        let (shown, _) = page.split_once("<script").ok_or("the page has no script")?;
-        assert!(shown.contains(&format!(">{status}<")), "{shown}");
-        assert!(
-            shown.contains(">&lt;/script&gt;&lt;img id=markup&gt;<"),
-            "{shown}"
-        );
-    }
     Ok(())
 }

@@ -83,6 +83,7 @@ const RECENT_CALLS: usize = 1 << 16;
 #[derive(Clone, Copy, Default)]
 struct RecentCall {
     correlation: u32,
+    thread: u32,
     start: u64,
     duration: u64,
 }
@@ -186,7 +187,7 @@ impl Decoder {
         let call = &mut self.recent[correlation as usize % RECENT_CALLS];
         let found = call.correlation == correlation && call.start != 0;
         if found {
-            record.host_start = Some(call.start);
+            (record.host_start, record.host_thread) = (Some(call.start), Some(call.thread));
             record.host_duration = Some(std::mem::take(&mut call.duration));
         }
         found
@@ -220,6 +221,7 @@ impl Decoder {
         let record = self.span(Kind::Call, name, call.times, [0, 0, call.thread]);
         self.recent[call.correlation as usize % RECENT_CALLS] = RecentCall {
             correlation: call.correlation,
+            thread: call.thread,
             start: record.start?,
             duration: record.duration,
         };
@@ -338,6 +340,7 @@ mod tests {
         let mut call = CUpti_ActivityAPI::default();
         call.kind = CUpti_ActivityKind::CUPTI_ACTIVITY_KIND_DRIVER;
         (call.start, call.end, call.correlationId) = (900, 950, 5);
+        call.threadId = 77;
 
         let multiprocessor = Multiprocessor {
             capability: (9, 0),
@@ -378,6 +381,7 @@ mod tests {
             duration: 930,
             host_start: Some(910),
             host_duration: Some(50),
+            host_thread: Some(77),
             grid: Some([4, 3, 2]),
             block: Some([128, 2, 1]),
             dynamic_shared: Some(2048),

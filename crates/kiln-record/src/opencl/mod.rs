@@ -39,7 +39,6 @@ enum Work {
 struct Pending {
     event: usize,
     call: &'static str,
-    thread: u32,
     record: Activity,
 }
 
@@ -142,10 +141,10 @@ unsafe fn enqueue(
         let refused = ENQUEUED.push(Pending {
             event: event as usize,
             call: name,
-            thread: recording::thread_id(),
             record: Activity {
                 host_start: Some(start),
                 host_duration: Some(duration),
+                host_thread: Some(recording::thread_id()),
                 ..record
             },
         });
@@ -313,7 +312,7 @@ impl Collector {
             kind: Kind::Call,
             name: self.names.get(pending.call),
             api: record.api,
-            stream: pending.thread,
+            stream: record.host_thread.unwrap_or(0),
             start: record.host_start,
             duration: record.host_duration.unwrap_or(0),
             ..Activity::default()

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use kiln::profile::{Entry, Record};
+use kiln::profile::{Entry, Kind, Record};
 use serde_json::json;
 
 use crate::text::{self, Track};
@@ -42,25 +42,33 @@ struct Span {
 /// What the pointer shows of a record, besides its name and time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Shape {
+    kind: Kind,
     grid: Option<[u32; 3]>,
     block: Option<[u32; 3]>,
+    dynamic_shared: Option<u32>,
     registers: Option<u32>,
     occupancy_percent: Option<u32>,
     bytes: Option<u64>,
 }
 
 impl Shape {
-    fn describe(&self) -> String {
-        let sizes = |name, [x, y, z]: [u32; 3]| format!("{name} {x}×{y}×{z}");
+    /// The summary's list that holds such records, their geometry, and their other details.
+    fn describe(&self) -> (&'static str, String, String) {
+        let list = match self.kind {
+            Kind::Kernel => "kernels",
+            Kind::Call => "calls",
+            Kind::Range => "ranges",
+            _ => "transfers",
+        };
+        let geometry = text::geometry(self.grid, self.block, self.dynamic_shared);
         let parts = [
-            self.grid.map(|grid| sizes("grid", grid)),
-            self.block.map(|block| sizes("block", block)),
             self.registers.map(|count| format!("{count} registers")),
             self.occupancy_percent
                 .map(|percent| format!("occupancy {percent}%")),
             self.bytes.map(|bytes| text::bytes(bytes as f64)),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        let details = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        (list, geometry, details)
     }
 }
 
@@ -82,15 +90,20 @@ impl Timeline {
 
     fn add_record(&mut self, record: &Record) {
         let mut shape = Shape {
+            kind: record.kind,
             grid: record.grid,
             block: record.block,
+            dynamic_shared: record.dynamic_shared,
             registers: record.registers,
             occupancy_percent: record.occupancy.map(|share| (share * 100.0).round() as u32),
             bytes: record.bytes,
         };
         let next = self.labels.len();
         if next > LABEL_LIMIT {
-            shape = Shape::default();
+            shape = Shape {
+                kind: record.kind,
+                ..Shape::default()
+            };
         }
         let label = *self
             .labels
@@ -111,8 +124,9 @@ impl Timeline {
 
     /// Writes the page, and returns the summary that it shows. `out` should be buffered.
     pub fn write(mut self, title: &str, mut out: impl Write) -> io::Result<Summary> {
-        let mut remarks = Vec::new();
+        let (mut remarks, mut origin) = (Vec::new(), self.summarizer.origin());
         if self.end_to_end.is_some() {
+            origin = 0;
             remarks.push(
                 "The log has no start times, so its records are drawn end to end.".to_owned(),
             );
@@ -129,16 +143,25 @@ impl Timeline {
         let summary = self.summarizer.finish();
 
         let (mut names, mut name_indices) = (Vec::new(), HashMap::new());
-        let mut labels = vec![(0, String::new()); self.labels.len()];
-        for ((name, shape), &index) in &self.labels {
+        let mut labels = Vec::from_iter(&self.labels);
+        labels.sort_by_key(|(_, index)| **index);
+        let labels = Vec::from_iter(labels.into_iter().map(|((name, shape), _)| {
             let name = *name_indices.entry(name).or_insert_with(|| {
                 names.push(text::demangle(name));
                 names.len() - 1
             });
-            labels[index as usize] = (name, shape.describe());
-        }
+            let (list, geometry, details) = shape.describe();
+            (name, list, geometry, details)
+        }));
+        let geometries = Vec::from_iter(summary.kernels.iter().map(|row| {
+            let shapes = row.shapes.iter();
+            Vec::from_iter(
+                shapes.map(|shape| text::geometry(shape.grid, shape.block, shape.dynamic_shared)),
+            )
+        }));
         let about = json!({
             "title": title, "remarks": remarks, "summary": summary, "names": names, "labels": labels,
+            "geometries": geometries,
             "lanes": lanes.iter().map(|(title, _)| title).collect::<Vec<_>>(),
         });
         // Without `<`, nothing in a name can end the element.
@@ -149,11 +172,6 @@ impl Timeline {
             "<script type=\"application/json\" id=\"about\">{about}</script>"
         )?;
 
-        let origin = lanes
-            .iter()
-            .map(|(_, spans)| spans[0].start)
-            .min()
-            .unwrap_or(0);
         for (_, spans) in &lanes {
             out.write_all(b"<script type=\"application/json\" class=\"lane\">")?;
             let (mut previous, mut separator) = (origin, '[');
@@ -172,16 +190,18 @@ impl Timeline {
         Ok(summary)
     }
 
-    /// Each track's first lane has its title.
+    /// Each lane with its track's title. A process's streams come first, and then each of its
+    /// threads, with the ranges above the calls.
     fn lanes(&mut self) -> Vec<(String, Vec<Span>)> {
         let mut tracks: Vec<_> = self.tracks.drain().collect();
         tracks.sort_by_key(|(track, _)| {
             (
                 track.process,
-                track.host,
+                track.host.is_some(),
                 track.backend.map(|b| b as u8),
                 track.device,
                 track.stream,
+                track.host == Some(Kind::Call),
             )
         });
         let several_processes = tracks
@@ -206,16 +226,12 @@ impl Timeline {
                     None => self.undrawn += 1,
                 }
             }
-            let mut title = if several_processes {
+            let title = if several_processes {
                 format!("{}: {track}", track.process)
             } else {
                 track.to_string()
             };
-            all.extend(
-                lanes
-                    .into_iter()
-                    .map(|lane| (std::mem::take(&mut title), lane)),
-            );
+            all.extend(lanes.into_iter().map(|lane| (title.clone(), lane)));
         }
         all
     }

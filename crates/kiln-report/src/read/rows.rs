@@ -6,9 +6,13 @@ use std::io::{self, BufRead};
 use kiln::Backend;
 use kiln::profile::{Entry, Kind, Record};
 
-use super::{CUT_OFF, backend, check_version, device, invalid, nanoseconds};
+use super::{
+    CUT_OFF, TEXT_LIMIT, backend, check_version, decimal, device, invalid, nanoseconds, nsight,
+    whole,
+};
 
-const LINE_LIMIT: usize = 1 << 20;
+/// The longest line of a file that has not yet shown itself to be a log.
+const FIRST_LINES_LIMIT: usize = 1 << 20;
 
 /// What the lines so far have said.
 #[derive(Default)]
@@ -19,6 +23,8 @@ struct Log {
     /// Lower-case, once the row of names has been seen.
     columns: Vec<String>,
     cells: Cells,
+    /// Set if the columns are those of Nsight Systems.
+    nsight: Option<nsight::Table>,
     is_log: bool,
     /// kiln marks the end of its logs. The former profiler did not.
     awaits_end: bool,
@@ -29,10 +35,16 @@ pub fn read(text: &mut dyn BufRead, visit: &mut dyn FnMut(Entry)) -> io::Result<
     let mut ended = true;
     while ended {
         number += 1;
-        ended = read_line(text, &mut bytes)?;
-        if bytes.len() > LINE_LIMIT {
+        let limit = if log.is_log {
+            TEXT_LIMIT
+        } else {
+            FIRST_LINES_LIMIT
+        };
+        ended = read_line(text, &mut bytes, limit)?;
+        if bytes.len() > limit {
             return Err(invalid(format!(
-                "line {number} is over 1 MiB long, so this is no profiler log"
+                "line {number} is over {} MiB long, so this is no profiler log",
+                limit >> 20
             )));
         }
         let mut line = String::from_utf8_lossy(&bytes);
@@ -41,7 +53,11 @@ pub fn read(text: &mut dyn BufRead, visit: &mut dyn FnMut(Entry)) -> io::Result<
             line = line.replace("\u{a0} ", " ").replace('\u{a0}', " ").into();
         }
         let awaited_end = log.awaits_end;
-        match log.line(line.trim_matches(' ')) {
+        let outcome = log.line(line.trim_matches(' '));
+        if let Some(table) = &mut log.nsight {
+            table.remarks.drain(..).for_each(&mut *visit);
+        }
+        match outcome {
             Ok(Some(Entry::End)) => visit(Entry::End),
             // Half a row may still parse, with half a number.
             _ if !ended && awaited_end => log.awaits_end = true,
@@ -53,7 +69,10 @@ pub fn read(text: &mut dyn BufRead, visit: &mut dyn FnMut(Entry)) -> io::Result<
     if !log.is_log {
         return Err(invalid(match (number, bytes.len()) {
             (1, 0) => "the log is empty: its program ended before anything was recorded",
-            _ => "this is no profiler log: it has no `method` and `gputime` columns",
+            _ => {
+                "this is no profiler log: it has no `method` and `gputime` columns, nor those of \
+                  `nsys stats --report cuda_gpu_trace --format csv`"
+            }
         }));
     }
     if log.awaits_end {
@@ -63,9 +82,9 @@ pub fn read(text: &mut dyn BufRead, visit: &mut dyn FnMut(Entry)) -> io::Result<
 }
 
 /// Returns whether the line had its end, which may be LF, CRLF or CR.
-fn read_line(text: &mut dyn BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+fn read_line(text: &mut dyn BufRead, line: &mut Vec<u8>, limit: usize) -> io::Result<bool> {
     line.clear();
-    while line.len() <= LINE_LIMIT {
+    while line.len() <= limit {
         let buffer = text.fill_buf()?;
         let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
         let (length, is_cr) = (
@@ -134,6 +153,9 @@ impl Log {
                     self.columns.len()
                 ));
             }
+            if let Some(table) = &mut self.nsight {
+                return table.row(self.cells.iter().collect());
+            }
             for (column, value) in self.columns.iter().zip(self.cells.iter()) {
                 row.set(column, value)?;
             }
@@ -153,10 +175,10 @@ impl Log {
             let mut cells = Cells::new(delimiter);
             cells.split(line);
             let columns: Vec<_> = cells.iter().map(str::to_ascii_lowercase).collect();
-            if ["method", "gputime"]
-                .iter()
-                .all(|needed| columns.iter().any(|name| name == needed))
-            {
+            let has = |needed| columns.iter().any(|name| name == needed);
+            let nsight = nsight::Table::new(&columns);
+            if nsight.is_some() || (has("method") && has("gputime")) {
+                self.nsight = nsight;
                 (self.columns, self.cells, self.is_log) = (columns, cells, true);
                 return true;
             }
@@ -302,6 +324,7 @@ impl Row {
             "memtransfersize" => record.bytes = Some(whole(value)?),
             "memtransferhostmemtype" => record.pinned = count()?.map(|kind| kind == 1),
             "processid" => record.process = whole(value)?,
+            "threadid" => record.host_thread = count()?,
             "device" => {
                 (record.backend, record.device) =
                     device(value).map(|(backend, index)| (Some(backend), index))?
@@ -337,7 +360,7 @@ impl Row {
         if record.grid.is_none() && record.occupancy.is_none() {
             record.kind = match record.name.trim_end_matches("async").as_bytes() {
                 b"memset" => Kind::Fill,
-                b"memcpy" | b"memmap" | b"memunmap" => Kind::Copy,
+                b"memcpy" | b"memcopy" | b"memmap" | b"memunmap" => Kind::Copy,
                 [b'm', b'e', b'm', b'c', b'p', b'y', _, b't', b'o', _] => Kind::Copy,
                 _ if record.bytes.is_some() => Kind::Copy,
                 _ => Kind::Kernel,
@@ -345,18 +368,6 @@ impl Row {
         }
         Ok(record)
     }
-}
-
-/// pandas saves a column that has gaps as floats. `4.000` may be four thousand, so it is refused.
-fn whole<T: std::str::FromStr>(text: &str) -> Option<T> {
-    text.strip_suffix(".0").unwrap_or(text).parse().ok()
-}
-
-/// A spreadsheet in some languages saves a decimal comma.
-fn decimal(text: &str) -> Option<f64> {
-    text.parse()
-        .or_else(|_| text.replacen(',', ".", 1).parse())
-        .ok()
 }
 
 /// Undoes the `\xNN` with which kiln writes users' text.

@@ -1,39 +1,58 @@
 //! Trace JSON, read one event at a time.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::io::{self, BufRead, BufReader};
 
 use kiln::Backend;
 use kiln::profile::{Entry, Kind, Record};
-use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
 
+use super::json::{Json, Key};
+use super::launches::Launches;
+use super::mend::Mended;
 use super::{CUT_OFF, check_version, device, invalid, nanoseconds};
-use crate::trace::{CATEGORIES, Details};
+use crate::text;
+use crate::trace::CATEGORIES;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Event {
-    ph: String,
-    cat: String,
-    name: String,
-    pid: Value,
-    tid: Value,
-    ts: f64,
-    dur: f64,
-    args: Details,
-}
+/// The categories that PyTorch has or had, besides those that kiln writes.
+const OTHER_CATEGORIES: [(Kind, &str); 4] = [
+    (Kind::Call, "cuda_runtime"),
+    (Kind::Call, "Runtime"),
+    (Kind::Copy, "Memcpy"),
+    (Kind::Fill, "Memset"),
+];
+/// Skipped events of further categories are only in the total.
+const CATEGORY_LIMIT: usize = 100;
+const CATEGORIES_SHOWN: usize = 8;
 
 struct Events<'a> {
     visit: &'a mut dyn FnMut(Entry),
-    origin: u64,
+    /// When the times start, in a trace that kiln wrote.
+    origin: Option<u64>,
+    /// The host thread of each process and `tid`, in a trace that kiln wrote.
+    threads: HashMap<(u32, u32), u32>,
+    launches: Launches,
+    skipped: u64,
+    skipped_by_category: BTreeMap<String, u64>,
+    /// Events that kiln would have used, but for their times.
+    untimed: u64,
 }
 
 pub fn read(text: &mut dyn BufRead, visit: &mut dyn FnMut(Entry)) -> io::Result<()> {
     // The parser takes single bytes, which only a `BufReader` itself gives quickly.
-    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(text));
-    let outcome = (&mut Events { visit, origin: 0 }).deserialize(&mut parser);
+    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(Mended::new(text)));
+    let mut events = Events {
+        visit,
+        origin: None,
+        threads: HashMap::new(),
+        launches: Launches::default(),
+        skipped: 0,
+        skipped_by_category: BTreeMap::new(),
+        untimed: 0,
+    };
+    let outcome = (&mut events).deserialize(&mut parser);
+    events.finish();
     match outcome.and_then(|()| parser.end()) {
         Ok(()) => visit(Entry::End),
         Err(error) if error.is_eof() => visit(Entry::Incomplete(CUT_OFF.into())),
@@ -61,11 +80,13 @@ impl<'de> Visitor<'de> for &mut Events<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let mut found = false;
         while let Some(key) = map.next_key::<String>()? {
-            if key == "traceEvents" {
-                found = true;
-                map.next_value_seed(&mut *self)?;
-            } else {
-                map.next_value::<IgnoredAny>()?;
+            match &*key {
+                "traceEvents" => {
+                    found = true;
+                    map.next_value_seed(&mut *self)?;
+                }
+                "deviceProperties" => self.name_devices(&map.next_value()?),
+                _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
         found
@@ -74,72 +95,154 @@ impl<'de> Visitor<'de> for &mut Events<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<(), A::Error> {
-        while let Some(event) = events.next_element::<Event>()? {
-            let entry = match &*event.ph {
-                "X" => self.record(event),
-                _ => self.metadata(&event.name, &event.args.kiln.unwrap_or_default()),
-            };
-            entry
-                .map_err(de::Error::custom)?
-                .into_iter()
-                .for_each(&mut self.visit);
+        let mut has_phases = false;
+        while let Some(event) = events.next_element::<Json>()? {
+            let phase = event.get(Key::Ph).text().map(str::trim);
+            has_phases |= phase.is_some();
+            match (phase, kind(&event)) {
+                (Some("M"), _) => self.metadata(&event).map_err(de::Error::custom)?,
+                (Some("X"), Some(kind)) => self.span(kind, &event),
+                _ => self.skip(&event),
+            }
+        }
+        if self.skipped > 0 && !has_phases {
+            return Err(de::Error::custom("this is no trace: no event has a `ph`"));
         }
         Ok(())
     }
 }
 
+fn kind(event: &Json) -> Option<Kind> {
+    let category = event.get(Key::Cat).text()?.trim();
+    let mut known = CATEGORIES.iter().chain(&OTHER_CATEGORIES);
+    let found = known.find(|(_, name)| name.eq_ignore_ascii_case(category));
+    found.map(|(kind, _)| *kind)
+}
+
 impl Events<'_> {
-    fn metadata(&mut self, name: &str, value: &Value) -> Result<Option<Entry>, String> {
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        Ok(match name {
+    fn name_devices(&mut self, devices: &Json) {
+        for properties in devices.items() {
+            let (index, name) = (properties.get(Key::Id), properties.get(Key::Name));
+            if let Some((index, name)) = index.whole().zip(name.text()) {
+                (self.visit)(Entry::Device(Backend::Cuda, index, name.into()));
+            }
+        }
+    }
+
+    fn metadata(&mut self, event: &Json) -> Result<(), String> {
+        let args = event.get(Key::Args);
+        let value = args.get(Key::Kiln);
+        let text = |value: &Json| value.text().map(str::to_owned);
+        let entry = match event.get(Key::Name).text().unwrap_or_default() {
             "kiln_version" => {
-                check_version(value[0].as_u64().unwrap_or(0))?;
-                self.origin = value[1]
-                    .as_str()
-                    .and_then(|text| text.parse().ok())
-                    .unwrap_or(0);
+                check_version(value.item(0).whole().unwrap_or(0))?;
+                self.origin = Some(value.item(1).whole().unwrap_or(0));
                 None
             }
-            "kiln_device" => (value[0].as_str().and_then(device).zip(text(&value[1])))
+            "thread_name" if self.origin.is_some() => {
+                // The first release gave the thread only in a name like `thread 7f calls`.
+                let named = || {
+                    let name = args.get(Key::Name).text()?.strip_prefix("thread ")?;
+                    u32::from_str_radix(name.split(' ').next()?, 16).ok()
+                };
+                let thread = args.get(Key::Thread).id().or_else(named);
+                self.threads.extend(thread.map(|id| (track(event), id)));
+                None
+            }
+            "kiln_device" => (value.item(0).text().and_then(device))
+                .zip(text(value.item(1)))
                 .map(|((backend, index), name)| Entry::Device(backend, index, name)),
             "kiln_note" => text(value).map(Entry::Note),
             "kiln_incomplete" => text(value).map(Entry::Incomplete),
-            "kiln_dropped" => value.as_u64().map(Entry::Dropped),
+            "kiln_dropped" => value.whole().map(Entry::Dropped),
             _ => None,
-        })
+        };
+        entry.into_iter().for_each(&mut self.visit);
+        Ok(())
     }
 
-    fn record(&self, event: Event) -> Result<Option<Entry>, String> {
-        let mut categories = CATEGORIES.iter().chain(&[(Kind::Call, "cuda_runtime")]);
-        let Some(&(kind, _)) =
-            categories.find(|(_, name)| name.eq_ignore_ascii_case(event.cat.trim()))
-        else {
-            return Ok(None);
+    fn span(&mut self, kind: Kind, event: &Json) {
+        let Some(record) = self.record(kind, event) else {
+            self.untimed += 1;
+            return;
         };
-        let time = |value| {
-            nanoseconds(value).ok_or_else(|| format!("{value} is not a time in microseconds"))
-        };
-        let number = |value: &Value| value.as_u64().unwrap_or(0) as u32;
-        let args = event.args;
-        let mut record = Record::default();
-        (record.kind, record.name) = (kind, event.name.into());
-        record.start = Some(time(event.ts)?.saturating_add(self.origin));
-        record.duration = time(event.dur)?;
-        record.process = number(&event.pid);
-        record.stream = args.stream.unwrap_or(number(&event.tid));
-        if let Some(id) = args.device {
-            let (backend, index) = id
-                .as_str()
-                .and_then(device)
-                .unwrap_or((Backend::Cuda, number(&id)));
-            (record.backend, record.device) = (Some(backend), index);
+        match event.get(Key::Args).get(Key::Correlation).whole() {
+            Some(id) if kind != Kind::Range => self.launches.add(id, record, self.visit),
+            _ => (self.visit)(Entry::Record(record)),
         }
-        (record.grid, record.block, record.registers) = (args.grid, args.block, args.registers);
-        (record.dynamic_shared, record.static_shared) = (args.dynamic_shared, args.static_shared);
-        record.occupancy = args
-            .occupancy
-            .and_then(|share| Some(share.as_f64()? as f32));
-        (record.bytes, record.pinned) = (args.bytes, args.pinned);
-        Ok(Some(Entry::Record(record)))
     }
+
+    fn record(&self, kind: Kind, event: &Json) -> Option<Record> {
+        let time = |value: &Json| nanoseconds(value.float()?);
+        let instant = |value| Some(time(value)?.saturating_add(self.origin.unwrap_or(0)));
+        let (start, duration) = (instant(event.get(Key::Ts))?, time(event.get(Key::Dur))?);
+        // PyTorch writes zeros for work whose times it lost.
+        if (start, duration, self.origin) == (0, 0, None) {
+            return None;
+        }
+        let (process, lane) = track(event);
+        let mut record = Record::default();
+        record.name = event.get(Key::Name).text().unwrap_or("(no name)").into();
+        (record.kind, record.process) = (kind, process);
+        (record.start, record.duration) = (Some(start), duration);
+        if !kind.is_on_device() {
+            record.stream = *self.threads.get(&(process, lane)).unwrap_or(&lane);
+            return Some(record);
+        }
+        let arg = |key| event.get(Key::Args).get(key);
+        let (backend, index) = (arg(Key::Device).text().and_then(device))
+            .unwrap_or((Backend::Cuda, arg(Key::Device).whole().unwrap_or(0)));
+        (record.backend, record.device) = (Some(backend), index);
+        record.stream = arg(Key::Stream).id().unwrap_or(lane);
+        record.host_start = instant(arg(Key::Enqueued));
+        record.host_thread = arg(Key::Thread).id();
+        (record.grid, record.block) = (arg(Key::Grid).sizes(), arg(Key::Block).sizes());
+        record.dynamic_shared = arg(Key::DynamicShared).whole();
+        record.static_shared = arg(Key::StaticShared).whole();
+        record.registers = arg(Key::Registers).whole();
+        record.occupancy = arg(Key::Occupancy).float().map(|share| share as f32);
+        (record.bytes, record.pinned) = (arg(Key::Bytes).whole(), arg(Key::Pinned).flag());
+        Some(record)
+    }
+
+    fn skip(&mut self, event: &Json) {
+        self.skipped += 1;
+        let category = event.get(Key::Cat).text().unwrap_or("with no category");
+        let has_room = self.skipped_by_category.len() < CATEGORY_LIMIT;
+        match self.skipped_by_category.get_mut(category) {
+            Some(count) => *count += 1,
+            None if has_room => drop(self.skipped_by_category.insert(category.into(), 1)),
+            None => {}
+        }
+    }
+
+    /// Passes on what still waits, and says what was left out.
+    fn finish(mut self) {
+        self.launches.release(0, self.visit);
+        if self.skipped > 0 {
+            let mut categories = Vec::from_iter(self.skipped_by_category);
+            categories.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+            categories.truncate(CATEGORIES_SHOWN);
+            let others = self.skipped - categories.iter().map(|(_, count)| count).sum::<u64>();
+            categories.extend((others > 0).then(|| ("of other categories".into(), others)));
+            let counts = categories.iter();
+            let counts = counts.map(|(name, count)| format!("{count} {}", text::short_name(name)));
+            (self.visit)(Entry::Note(format!(
+                "events that kiln does not use were skipped: {}",
+                Vec::from_iter(counts).join(", ")
+            )));
+        }
+        if self.untimed > 0 {
+            (self.visit)(Entry::Note(format!(
+                "kernels, transfers, calls or ranges with no valid time were skipped: {}",
+                self.untimed
+            )));
+        }
+    }
+}
+
+/// An event's `pid` and `tid`.
+fn track(event: &Json) -> (u32, u32) {
+    let id = |key| event.get(key).id().unwrap_or(0);
+    (id(Key::Pid), id(Key::Tid))
 }

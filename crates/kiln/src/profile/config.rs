@@ -6,8 +6,8 @@ use super::cudaOutputMode;
 use crate::Result;
 use crate::error::bail;
 
-/// Every column, in the log's order. The last two are kiln's own.
-pub(super) const COLUMNS: [&str; 24] = [
+/// Every column, in the log's order. The last three are kiln's own.
+pub(super) const COLUMNS: [&str; 25] = [
     "timestamp",
     "gpustarttimestamp",
     "gpuendtimestamp",
@@ -32,6 +32,7 @@ pub(super) const COLUMNS: [&str; 24] = [
     "memtransferhostmemtype",
     "device",
     "processid",
+    "threadid",
 ];
 
 /// Options that are not one column's name. The later ones are the OpenCL profiler's words.

@@ -16,6 +16,9 @@ use crate::Backend;
 /// once this many bytes of comments are waiting.
 const EARLY_COMMENT_LIMIT: usize = 1 << 16;
 
+/// Longer text is cut, so that even when all of it is escaped, its line is one that readers take.
+const TEXT_LIMIT: usize = 4_000_000;
+
 /// Writes [`Entry`]s as a key-value or CSV log. Host calls appear only as `cputime`.
 #[derive(Debug)]
 pub struct LogWriter<W> {
@@ -177,6 +180,7 @@ fn values(record: &Record, origin: u64) -> [Option<Value<'_>>; COLUMNS.len()] {
             .backend
             .map(|backend| Value::Device(backend, record.device)),
         count(Some(record.process)),
+        count(record.host_thread),
     ]
 }
 
@@ -249,6 +253,11 @@ pub(super) fn prefix(backend: Option<Backend>) -> &'static str {
 /// Writes `text` with control characters and those of `special` escaped. Where a cell might start,
 /// it also escapes what a spreadsheet would take for a formula, or a log reader for a comment.
 fn escape(line: &mut String, text: &str, special: &str) -> fmt::Result {
+    if text.len() > TEXT_LIMIT {
+        let end = (0..=TEXT_LIMIT).rfind(|&end| text.is_char_boundary(end));
+        escape(line, &text[..end.unwrap_or(0)], special)?;
+        return line.write_char('…');
+    }
     if text
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')

@@ -34,6 +34,8 @@ pub struct Record {
     pub host_start: Option<u64>,
     /// How long that call took. A graph's launch counts towards only one of its nodes.
     pub host_duration: Option<u64>,
+    /// The thread that made that call, numbered as in the `stream` of its calls and ranges.
+    pub host_thread: Option<u32>,
     /// Blocks in the grid, or threads where an OpenCL driver chose the block.
     pub grid: Option<[u32; 3]>,
     /// Threads in a block.
@@ -101,6 +103,7 @@ fn record(activity: Activity) -> Record {
         duration: activity.duration,
         host_start: activity.host_start,
         host_duration: activity.host_duration,
+        host_thread: activity.host_thread,
         grid: activity.grid,
         block: activity.block,
         dynamic_shared: activity.dynamic_shared,

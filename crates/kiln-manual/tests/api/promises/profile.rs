@@ -53,7 +53,7 @@ fields! {
         host_duration: Option<u64>, grid: Option<[u32; 3]>, block: Option<[u32; 3]>,
         dynamic_shared: Option<u32>, static_shared: Option<u32>, registers: Option<u32>,
         occupancy: Option<f32>, cache_requested: Option<u32>, cache_executed: Option<u32>,
-        bytes: Option<u64>, pinned: Option<bool> }
+        bytes: Option<u64>, pinned: Option<bool>, host_thread: Option<u32> }
 }
 
 variants! {

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 
 use kiln::profile::Entry;
 use kiln_report::{
-    Change, Comparison, DeviceUse, Row, Summarizer, Summary, Timeline, TraceWriter, read,
+    Change, Comparison, DeviceUse, Gap, Row, Shape, Summarizer, Summary, Timeline, TraceWriter, read,
 };
 use serde::Serialize;
 
@@ -29,9 +29,12 @@ functions! {
 fields! {
     Change { name: String, before_ns: u64, after_ns: u64, slowdown_percent: f64 }
     Comparison { changes: Vec<Change>, added: Vec<String>, removed: Vec<String> }
-    DeviceUse { name: String, busy_ns: u64, idle_ns: u64 }
+    DeviceUse { name: String, busy_ns: u64, idle_ns: u64, gaps: Vec<Gap> }
+    Gap { start_ns: u64, duration_ns: u64, after: String, before: String }
     Row { name: String, calls: u64, total_ns: u64, share: f64, median_ns: u64, p95_ns: u64,
-        bytes: Option<u64> }
+        bytes: Option<u64>, device_ns: Option<u64>, shapes: Vec<Shape> }
+    Shape { grid: Option<[u32; 3]>, block: Option<[u32; 3]>, dynamic_shared: Option<u32>,
+        earlier_calls: u64, calls: u64, total_ns: u64, share: f64, median_ns: u64, p95_ns: u64 }
     Summary { kernels: Vec<Row>, transfers: Vec<Row>, calls: Vec<Row>, ranges: Vec<Row>,
         devices: Vec<DeviceUse>, dropped: u64, incomplete: Vec<String>, notes: Vec<String> }
 }
@@ -41,6 +44,8 @@ traits! {
     Comparison: Send + Sync + Clone + Debug + Serialize + Display,
     Timeline: Send + Sync + Debug + Default,
     DeviceUse: Send + Sync + Clone + Debug + Serialize,
+    Gap: Send + Sync + Clone + Debug + Serialize,
+    Shape: Send + Sync + Clone + Debug + Serialize,
     Row: Send + Sync + Clone + Debug + Serialize,
     Summarizer: Send + Sync + Debug + Default,
     Summary: Send + Sync + Clone + Debug + Default + Serialize + Display,

@@ -4,8 +4,6 @@
 //! for. [`PROBE`] declares a kernel template whose arguments spell out another kernel's parameters,
 //! with their sizes. It has no definition, so it adds nothing to the binary.
 
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
-
 use crate::format::signature::{Param, ParamKind, Scalar, Type};
 
 /// Appended to the source. Every name is reserved, so that no user's macro rewrites one.
@@ -82,13 +80,7 @@ pub(crate) fn read_probe(lowered: &str) -> Option<Vec<Param>> {
 }
 
 pub(crate) fn demangle(symbol: &str) -> Option<String> {
-    let parsing = ParseOptions::default().recursion_limit(160);
-    let symbol =
-        Symbol::new_with_options(symbol.starts_with("_Z").then_some(symbol)?, &parsing).ok()?;
-    let text = symbol
-        .demangle_with_options(&DemangleOptions::new().recursion_limit(200))
-        .ok()?;
-    Some(text.replace("(anonymous namespace)::", ""))
+    Some(kiln_source::demangle(symbol)?.replace("(anonymous namespace)::", ""))
 }
 
 /// A C++ function, as its symbol describes it.

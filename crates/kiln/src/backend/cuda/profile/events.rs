@@ -96,6 +96,7 @@ pub unsafe fn timed(stream: CUstream, work: Work, call: impl FnOnce() -> CUresul
     let status = call();
     (pending.record.host_start, pending.record.host_duration) =
         (Some(start), Some(now().saturating_sub(start)));
+    pending.record.host_thread = Some(recording::thread_id());
     if let Some(timer) = &mut *lock(&TIMER)
         && timer.session == pending.session
     {

@@ -1,5 +1,8 @@
 //! Logs are written, read back and summarised.
 
+mod breakdowns;
+mod others;
+
 use kiln::Backend;
 use kiln::profile::{Config, Entry, Kind, LogWriter, Record, cudaOutputMode};
 use kiln_report::{Comparison, Summarizer, Summary, Timeline, TraceWriter};
@@ -10,9 +13,9 @@ const ORIGIN: u64 = 1_700_000_000_000_000_000;
 
 /// The same run in version 1 of each format. Every later release has to read these.
 const SAMPLES: [&str; 3] = [
-    include_str!("samples/v1.log"),
-    include_str!("samples/v1.csv"),
-    include_str!("samples/v1.json"),
+    include_str!("../samples/v1.log"),
+    include_str!("../samples/v1.csv"),
+    include_str!("../samples/v1.json"),
 ];
 
 fn span(kind: Kind, name: &str, start: u64, duration: u64) -> Record {
@@ -53,8 +56,12 @@ fn log(entries: &[Entry], config: Config) -> String {
 
 /// Key-value, CSV and trace.
 fn all_formats(entries: &[Entry]) -> [String; 3] {
+    formats_from(ORIGIN, entries)
+}
+
+fn formats_from(origin: u64, entries: &[Entry]) -> [String; 3] {
     let mut trace = Vec::new();
-    let mut writer = TraceWriter::new(&mut trace).origin(ORIGIN);
+    let mut writer = TraceWriter::new(&mut trace).origin(origin);
     entries
         .iter()
         .for_each(|entry| writer.write(entry).unwrap());
@@ -94,6 +101,9 @@ const SAMPLE_SUMMARY: &str = "    calls     total  share    median       p95  ke
         1   10.0 µs 100.0%   10.0 µs   10.0 µs  step, the first
 
 cuda:0 Test GPU: busy 7.00 µs, idle 3.00 µs (30.0%)
+     idle        at  longest gaps
+  2.00 µs   7.00 µs  saxpy → saxpy
+  1.00 µs   2.00 µs  memcpyHtoD → fill<float, 7>(float*)
 note: a note
 warning: 3 records were dropped: their work failed or had not ended, or they came too fast
 ";
