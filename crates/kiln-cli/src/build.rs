@@ -8,16 +8,19 @@ use anyhow::{Context, Result, bail, ensure};
 use kiln::build::{Arch, Binary, Bundle, Diagnostic, Format};
 use kiln::signature::{Param, ParamKind, Signature};
 use kiln::{Backend, BuildOptions, Module};
-use kiln_tune::{DeviceSummary, OutputFile};
+use kiln_tune::{Build, CheckedJob, DeviceSummary, Job, OutputFile};
 use serde_json::{Value, json};
 
 use crate::exit::Outcome;
 use crate::flags::{BuildFlags, Global};
 use crate::{diagnostics, print, say};
 
+/// What a CUDA job is built for where there is no GPU and no `--arch`.
+const ARCH_FOR_JOBS: &str = "sm_80";
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// CUDA C++ or OpenCL C; or PTX, a cubin, a fatbin, SPIR-V or a bundle
+    /// CUDA C++ or OpenCL C; or PTX, a cubin, a fatbin, SPIR-V or a bundle; or a job, to check too
     file: PathBuf,
     /// Compile CUDA for this architecture, with no GPU; a bundle takes several
     #[arg(long = "arch", value_name = "sm_90", value_delimiter = ',')]
@@ -103,7 +106,12 @@ pub fn run(args: Args, global: &Global) -> Outcome {
 fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     let emit = args.emitted()?;
     args.output.iter().try_for_each(OutputFile::check)?;
-    let (built, seconds) = args.build(emit, global)?;
+    let job = args.job()?;
+    let build = match &job {
+        Some(job) => job.build().clone(),
+        None => args.build.for_file(&args.file),
+    };
+    let (built, seconds) = args.build(&build, job.as_ref(), emit, global)?;
     let binary = &built.binaries[0];
     let said = built
         .module
@@ -118,8 +126,14 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
         }
     }
     eprint!("{}", diagnostics::draw(warnings));
-    if let Some(name) = &args.build.kernel {
+    if let Some(name) = &build.kernel {
         binary.signature(name)?;
+    }
+    if let Some(job) = &job {
+        job.check_arguments(binary, |reference| {
+            let (mut built, _) = args.build(reference, Some(job), emit, global)?;
+            anyhow::Ok(built.binaries.remove(0))
+        })?;
     }
     let kernels = binary
         .signatures()
@@ -145,6 +159,8 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
             "device": built.module.as_ref().map(|module| DeviceSummary::from(module.device().info())),
             "archs": archs,
             "seconds": seconds,
+            "configurations": job.as_ref().map(|job| job.configurations.round() as u64),
+            "configuration": job.as_ref().map(|job| &job.configuration),
         }))?);
     }
     let target = built
@@ -157,8 +173,16 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
         binary.name(),
         print::seconds(seconds)
     )?;
-    let chosen = args
-        .build
+    match &job {
+        Some(job) if !job.configuration.is_empty() => say!(
+            "its arguments fit; this is {}, of {:.0} configurations",
+            kiln_tune::label(&job.configuration),
+            job.configurations
+        )?,
+        Some(_) => say!("its arguments fit")?,
+        None => {}
+    }
+    let chosen = build
         .kernel
         .as_ref()
         .and_then(|name| binary.signature(name).ok());
@@ -205,19 +229,48 @@ impl Args {
         ))
     }
 
+    /// The file's job with the flags over it, if the file is a job.
+    fn job(&self) -> Result<Option<CheckedJob>> {
+        let extension = self
+            .file
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        if extension != "toml" && extension != "json" {
+            return Ok(None);
+        }
+        let mut job = Job::open(&self.file)?;
+        job.override_build(self.build.for_file(&self.file))?;
+        Ok(Some(CheckedJob::new(job)?))
+    }
+
     /// The results, and the seconds that they took.
-    fn build(&self, emit: Option<Emit>, global: &Global) -> Result<(Built, f64)> {
-        let build = self.build.for_file(&self.file);
+    fn build(
+        &self,
+        build: &Build,
+        job: Option<&CheckedJob>,
+        emit: Option<Emit>,
+        global: &Global,
+    ) -> Result<(Built, f64)> {
         let options = build.add_to(BuildOptions::new().relocatable(self.relocatable))?;
         let (source, mut archs) = (build.source()?, self.archs.clone());
         let is_for_cuda = !archs.is_empty() || matches!(emit, Some(Emit::Ptx | Emit::Cubin));
         ensure!(
             !is_for_cuda || source.has(Backend::Cuda),
             "{} is OpenCL, which is built on its device; --arch, PTX and cubins are for CUDA",
-            self.file.display()
+            build.file.display()
         );
+        let is_cuda = build.is_cuda.unwrap_or(!source.has(Backend::OpenCl));
+        let lacks_gpu = || global.device.is_none() && Backend::Cuda.devices().is_err();
+        if job.is_some() && archs.is_empty() && is_cuda && lacks_gpu() {
+            archs.push(ARCH_FOR_JOBS.parse()?);
+        }
         if archs.is_empty() {
-            let device = kiln_tune::open_device(global.device.as_deref(), &self.file);
+            let named = global
+                .device
+                .as_deref()
+                .or(job.and_then(|job| job.device.as_deref()));
+            let device = kiln_tune::open_device(named, &build.file);
             let device = match source.has(Backend::Cuda) && global.device.is_none() {
                 true => device.context("no GPU to build for; with --arch sm_90 none is needed")?,
                 false => device?,

@@ -44,11 +44,11 @@ pub fn run(_: Args, global: &Global) -> Outcome {
         finding(
             "nvrtc",
             "NVRTC, to compile CUDA",
-            // SAFETY: the file was found under NVRTC's name.
             suitable(
                 compiler.clone(),
                 target,
                 toolkit::NVRTC_WHEEL,
+                // SAFETY: the file was found under NVRTC's name.
                 |path| unsafe { nvrtc::Api::open(path) },
             ),
         ),
@@ -60,10 +60,12 @@ pub fn run(_: Args, global: &Global) -> Outcome {
         finding(
             "nvjitlink",
             "nvJitLink, to link CUDA",
-            // SAFETY: the file was found under nvJitLink's name.
-            suitable(linker, target, toolkit::NVJITLINK_WHEEL, |path| unsafe {
-                nvjitlink::Api::open(path)
-            }),
+            suitable(
+                linker,
+                target,
+                toolkit::NVJITLINK_WHEEL, // SAFETY: the file was found under nvJitLink's name.
+                |path| unsafe { nvjitlink::Api::open(path) },
+            ),
         ),
         library(
             "cupti",

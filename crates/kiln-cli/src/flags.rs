@@ -40,6 +40,9 @@ pub struct BuildFlags {
     /// The language's version, such as c++20 or cl3.0
     #[arg(long = "std", value_name = "VERSION")]
     pub standard: Option<String>,
+    /// The compiler of CUDA C++; nvcc takes what NVRTC cannot, and needs g++ [default: nvrtc]
+    #[arg(long, value_parser = ["nvrtc", "nvcc"])]
+    pub compiler: Option<String>,
     /// Turn optimisation off, and keep what a debugger needs
     #[arg(long)]
     pub debug: bool,
@@ -71,6 +74,7 @@ impl BuildFlags {
             links: self.links.clone(),
             flags: self.flags.clone(),
             standard: self.standard.clone(),
+            compiler: self.compiler.clone(),
             debug: self.debug,
             line_info: self.line_info,
             lto: self.lto,

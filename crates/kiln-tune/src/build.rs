@@ -20,6 +20,7 @@ pub struct Build {
     pub links: Vec<PathBuf>,
     pub flags: Vec<String>,
     pub standard: Option<String>,
+    pub compiler: Option<String>,
     pub debug: bool,
     pub line_info: bool,
     pub lto: bool,
@@ -54,6 +55,9 @@ impl Build {
         if let Some(standard) = &self.standard {
             options = options.standard(standard.parse()?);
         }
+        if let Some(compiler) = &self.compiler {
+            options = options.compiler(compiler.parse()?);
+        }
         if let Some(cap) = self.max_registers {
             options = options.max_registers(cap);
         }
@@ -82,6 +86,7 @@ impl Build {
             "defines": self.defines,
             "flags": self.flags,
             "std": self.standard,
+            "compiler": self.compiler,
             "fast_math": self.fast_math,
             "debug": self.debug,
             "line_info": self.line_info,
@@ -101,6 +106,7 @@ impl Build {
                 .collect(),
             flags: items("flags").filter_map(text).collect(),
             standard: text(&stored["std"]),
+            compiler: text(&stored["compiler"]),
             fast_math: stored["fast_math"] == true,
             debug: stored["debug"] == true,
             line_info: stored["line_info"] == true,
@@ -128,6 +134,7 @@ mod tests {
             defines: vec![("TILE".into(), "8".into())],
             flags: vec!["--fmad=false".into()],
             standard: Some("c++20".into()),
+            compiler: Some("nvcc".into()),
             debug: true,
             line_info: true,
             lto: true,

@@ -40,6 +40,8 @@ pub use winner::{Fit, Winner};
 #[cfg(feature = "tuner")]
 mod bench;
 #[cfg(feature = "tuner")]
+mod check;
+#[cfg(feature = "tuner")]
 mod data;
 #[cfg(feature = "tuner")]
 mod driver;
@@ -82,4 +84,4 @@ pub use {
 // For the command, which depends on this very version.
 #[cfg(feature = "tuner")]
 #[doc(hidden)]
-pub use {build::Build, output::OutputFile, worker::open_device};
+pub use {build::Build, check::CheckedJob, output::OutputFile, worker::open_device};

@@ -5,6 +5,7 @@ mod build;
 mod completions;
 mod devices;
 mod drivers;
+mod jobs;
 mod promises;
 mod run;
 mod support;
@@ -19,6 +20,7 @@ fn main() {
         build::tests(),
         toolkits::tests(),
         drivers::tests(),
+        jobs::tests(),
         run::tests(),
         tensors::tests(),
         completions::tests(),

@@ -12,7 +12,7 @@ use crate::expr::Expr;
 use crate::geometry::Extent;
 
 const VERSION: u64 = 1;
-const LAUNCH_KEYS: [&str; 19] = [
+const LAUNCH_KEYS: [&str; 20] = [
     "file",
     "kernel",
     "defines",
@@ -20,6 +20,7 @@ const LAUNCH_KEYS: [&str; 19] = [
     "links",
     "flags",
     "std",
+    "compiler",
     "debug",
     "line_info",
     "lto",
@@ -167,6 +168,7 @@ fn set_launch(
         "links" => build.links.extend(paths()?),
         "flags" => build.flags.extend(strings()?.into_iter().map(String::from)),
         "std" => build.standard = Some(field.str()?.into()),
+        "compiler" => build.compiler = Some(field.choice(&["nvrtc", "nvcc"])?.into()),
         "debug" => build.debug = field.bool()?,
         "line_info" => build.line_info = field.bool()?,
         "lto" => build.lto = field.bool()?,

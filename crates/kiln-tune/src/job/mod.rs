@@ -151,6 +151,7 @@ impl Job {
             links,
             flags,
             standard,
+            compiler,
             debug,
             line_info,
             lto,
@@ -167,6 +168,7 @@ impl Job {
         build.flags.extend(flags);
         build.kernel = kernel.or(build.kernel.take());
         build.standard = standard.or(build.standard.take());
+        build.compiler = compiler.or(build.compiler.take());
         build.debug |= debug;
         build.line_info |= line_info;
         build.lto |= lto;

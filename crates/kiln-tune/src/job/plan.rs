@@ -16,7 +16,10 @@ impl Build {
     /// Leaves the paths out, so that a job is still the same job in another folder.
     pub(super) fn serialize_without_paths<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let code = (&self.kernel, &self.defines, &self.flags, &self.standard);
-        (code, self.debug, self.lto).serialize(to)
+        match self.compiler.as_deref() {
+            None | Some("nvrtc") => (code, self.debug, self.lto).serialize(to),
+            other => (code, self.debug, self.lto, other).serialize(to),
+        }
     }
 }
 

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use kiln::build::{Bundle, JitOptions};
+use kiln::build::{Binary, Bundle, JitOptions};
 use kiln::prelude::*;
-use kiln::signature::{Param, ParamKind, Scalar, Type};
+use kiln::signature::{Param, ParamKind, Scalar, Signature, Type};
 
 use super::buffers::{Contents, Guarded};
 use super::build::kernel_name;
@@ -39,107 +39,70 @@ pub struct Launch {
     pub kernel: Kernel,
     pub buffers: Vec<BufferArg>,
     dims: Dims,
+    arguments: Arguments,
+}
+
+/// A plan's arguments, each read as its parameter's type. This much needs no device.
+struct Arguments {
+    signature: Signature,
+    params: Vec<Option<Param>>,
     slots: Vec<Slot>,
     /// Each argument's name in the kernel and in the job.
     names: Vec<[Option<String>; 2]>,
 }
 
-impl Launch {
-    /// Takes its buffers from `pool` where it can. Those that no launch uses are freed.
-    pub fn new(
-        stream: &Stream,
-        plan: &Plan,
-        binary: &[u8],
-        pool: &mut Vec<Shared>,
-    ) -> Result<Self> {
-        let device = stream.device();
-        let module = device.load(
-            &Bundle::from_bytes(binary)?.binaries()[0],
-            &JitOptions::new(),
-        )?;
-        let kernel = module.kernel(&kernel_name(&plan.build, module.signatures())?)?;
-        if let Some(preference) = plan.cache_config.as_deref() {
-            kernel.set_cache_preference(crate::winner::cache_preference(preference))?;
+/// A buffer to make, the type that the kernel takes it for, and whether the kernel only reads it.
+type Wanted = (Contents, Type, bool);
+
+/// Checks a plan's arguments against its kernel in `binary`, and that each of `buffers` names one.
+pub fn check_arguments(plan: &Plan, binary: &Binary, buffers: &[String]) -> Result<()> {
+    let signature = binary.signature(&kernel_name(&plan.build, binary.signatures())?)?;
+    let (arguments, _) = Arguments::new(signature, &plan.args, binary.backend())?;
+    for name in buffers {
+        let index = arguments.index_of(name)?;
+        if !matches!(arguments.slots[index], Slot::Buffer | Slot::Same(_)) {
+            refuse!("`{}` is not a buffer", arguments.name(index));
         }
-        let params = pair(&kernel, &plan.args, device.backend())?;
+    }
+    Ok(())
+}
+
+impl Arguments {
+    fn new(signature: &Signature, args: &[Arg], backend: Backend) -> Result<(Self, Vec<Wanted>)> {
+        let params = pair(signature, args, backend)?;
         let name = |(param, arg): (&Option<Param>, &Arg)| {
             [
                 param.as_ref().and_then(Param::name).map(String::from),
                 arg.name.clone(),
             ]
         };
-        let names = params.iter().zip(&plan.args).map(name).collect();
-        let (buffers, slots) = Default::default();
-        let mut launch = Self {
-            kernel,
-            buffers,
-            dims: plan
-                .extent
-                .dims(&plan.size, plan.block.as_deref(), plan.shared_bytes),
-            slots,
-            names,
+        let mut arguments = Self {
+            signature: signature.clone(),
+            names: params.iter().zip(args).map(name).collect(),
+            params,
+            slots: Vec::new(),
         };
-
         let mut wanted = Vec::new();
-        for (index, (param, arg)) in params.iter().zip(&plan.args).enumerate() {
-            let slot = launch.slot(param.as_ref(), arg, index, device.backend(), &mut wanted);
-            launch
-                .slots
-                .push(slot.map_err(|error| launch.blame(index, param, arg, error))?);
-        }
-        Guarded::check_room(
-            device.info(),
-            &wanted.iter().map(|(c, ..)| c).collect::<Vec<_>>(),
-        )?;
-        let is_wanted =
-            |shared: &Shared| wanted.iter().any(|(c, ..)| *c == shared.borrow().contents);
-        pool.retain(|shared| Rc::strong_count(shared) > 1 || is_wanted(shared));
-        for (contents, target, is_const) in wanted {
-            let index = contents.index;
-            let known = pool
-                .iter()
-                .position(|shared| shared.borrow().contents == contents);
-            if known.is_none() {
-                let blame = |error| launch.blame(index, &params[index], &plan.args[index], error);
-                pool.push(Rc::new(
-                    Guarded::new(stream, contents).map_err(blame)?.into(),
-                ));
-            }
-            let is_aliased = launch
-                .slots
-                .iter()
-                .any(|slot| matches!(slot, Slot::Same(i) if *i == index));
-            launch.buffers.push(BufferArg {
+        for (index, arg) in args.iter().enumerate() {
+            let slot = arguments.slot(
+                arguments.params[index].as_ref(),
+                arg,
                 index,
-                name: launch.name(index),
-                element: Element::of(target, device.backend()),
-                is_writable: !is_const || is_aliased,
-                memory: pool[known.unwrap_or(pool.len() - 1)].clone(),
-                target,
-            });
+                backend,
+                &mut wanted,
+            );
+            let slot = slot.map_err(|error| arguments.blame(index, arg, error))?;
+            arguments.slots.push(slot);
         }
-        for (name, arg) in &plan.variables {
-            let fill = || -> Result<()> {
-                // An array that is also an argument holds the same random data in both places.
-                let seed = plan
-                    .args
-                    .iter()
-                    .position(|passed| passed == arg)
-                    .unwrap_or(0) as u64;
-                let data = make::generate(arg, &make::describe(arg, Element::Unknown)?, seed)?;
-                Ok(stream.write(module.variable::<u8>(name)?.view_mut(..data.len())?, &data)?)
-            };
-            fill().map_err(|error| error.at(format_args!("the variable `{name}`")))?;
-        }
-        Ok(launch)
+        Ok((arguments, wanted))
     }
 
-    fn blame(&self, index: usize, param: &Option<Param>, arg: &Arg, error: Error) -> Error {
-        let declared = param
+    fn blame(&self, index: usize, arg: &Arg, error: Error) -> Error {
+        let declared = self.params[index]
             .as_ref()
             .map(|param| format!(" is `{param}`"))
             .unwrap_or_default();
-        let kernel = self.kernel.name();
+        let kernel = self.signature.name();
         error.at(format_args!(
             "argument {index} of `{kernel}`{declared}, and cannot be `{}`",
             arg.text
@@ -152,12 +115,11 @@ impl Launch {
         arg: &Arg,
         index: usize,
         backend: Backend,
-        wanted: &mut Vec<(Contents, Type, bool)>,
+        wanted: &mut Vec<Wanted>,
     ) -> Result<Slot> {
         // CUDA's dynamic shared memory has no parameter to give it a type.
         let kind = param.map_or(ParamKind::Local(Type::Scalar(Scalar::U32)), Param::kind);
-        let is_untyped_pointer =
-            !self.kernel.signature().is_typed() && !matches!(arg.form, Form::Value(_));
+        let is_untyped_pointer = !self.signature.is_typed() && !matches!(arg.form, Form::Value(_));
         let (target, is_const) = match (kind, &arg.form) {
             (ParamKind::Local(ty), Form::Local(count)) => {
                 let size = Element::of(ty, backend).unless_stated(arg).size()?;
@@ -226,22 +188,99 @@ impl Launch {
                     .flatten()
                     .map(String::as_str)
                     .collect();
-                let (kernel, count) = (self.kernel.name(), self.names.len());
+                let (kernel, count) = (self.signature.name(), self.names.len());
                 let near = suggest(name, &names);
                 Error::input(format!(
                     "none of the {count} arguments of `{kernel}` is `{name}`{near}"
                 ))
             })
     }
+}
+
+impl Launch {
+    /// Takes its buffers from `pool` where it can. Those that no launch uses are freed.
+    pub fn new(
+        stream: &Stream,
+        plan: &Plan,
+        binary: &[u8],
+        pool: &mut Vec<Shared>,
+    ) -> Result<Self> {
+        let device = stream.device();
+        let module = device.load(
+            &Bundle::from_bytes(binary)?.binaries()[0],
+            &JitOptions::new(),
+        )?;
+        let kernel = module.kernel(&kernel_name(&plan.build, module.signatures())?)?;
+        if let Some(preference) = plan.cache_config.as_deref() {
+            kernel.set_cache_preference(crate::winner::cache_preference(preference))?;
+        }
+        let (arguments, wanted) = Arguments::new(kernel.signature(), &plan.args, device.backend())?;
+        let mut launch = Self {
+            kernel,
+            buffers: Vec::new(),
+            dims: plan
+                .extent
+                .dims(&plan.size, plan.block.as_deref(), plan.shared_bytes),
+            arguments,
+        };
+        Guarded::check_room(
+            device.info(),
+            &wanted.iter().map(|(c, ..)| c).collect::<Vec<_>>(),
+        )?;
+        let is_wanted =
+            |shared: &Shared| wanted.iter().any(|(c, ..)| *c == shared.borrow().contents);
+        pool.retain(|shared| Rc::strong_count(shared) > 1 || is_wanted(shared));
+        for (contents, target, is_const) in wanted {
+            let index = contents.index;
+            let known = pool
+                .iter()
+                .position(|shared| shared.borrow().contents == contents);
+            if known.is_none() {
+                let blame = |error| launch.arguments.blame(index, &plan.args[index], error);
+                pool.push(Rc::new(
+                    Guarded::new(stream, contents).map_err(blame)?.into(),
+                ));
+            }
+            let is_aliased = launch
+                .arguments
+                .slots
+                .iter()
+                .any(|slot| matches!(slot, Slot::Same(i) if *i == index));
+            launch.buffers.push(BufferArg {
+                index,
+                name: launch.arguments.name(index),
+                element: Element::of(target, device.backend()),
+                is_writable: !is_const || is_aliased,
+                memory: pool[known.unwrap_or(pool.len() - 1)].clone(),
+                target,
+            });
+        }
+        for (name, arg) in &plan.variables {
+            let fill = || -> Result<()> {
+                // An array that is also an argument holds the same random data in both places.
+                let seed = plan
+                    .args
+                    .iter()
+                    .position(|passed| passed == arg)
+                    .unwrap_or(0) as u64;
+                let data = make::generate(arg, &make::describe(arg, Element::Unknown)?, seed)?;
+                Ok(stream.write(module.variable::<u8>(name)?.view_mut(..data.len())?, &data)?)
+            };
+            fill().map_err(|error| error.at(format_args!("the variable `{name}`")))?;
+        }
+        Ok(launch)
+    }
 
     /// The buffer that an index or a name stands for.
     pub fn buffer(&self, name: &str) -> Result<&BufferArg> {
-        let mut index = self.index_of(name)?;
-        if let Slot::Same(other) = self.slots[index] {
+        let mut index = self.arguments.index_of(name)?;
+        if let Slot::Same(other) = self.arguments.slots[index] {
             index = other;
         }
         let buffer = self.buffers.iter().find(|buffer| buffer.index == index);
-        buffer.ok_or_else(|| Error::input(format!("`{}` is not a buffer", self.name(index))))
+        buffer.ok_or_else(|| {
+            Error::input(format!("`{}` is not a buffer", self.arguments.name(index)))
+        })
     }
 
     pub fn enqueue(&self, queue: &impl Enqueue) -> kiln::Result<()> {
@@ -252,7 +291,7 @@ impl Launch {
             .collect();
         let mut buffers = self.buffers.iter().zip(&mut borrowed);
         let mut list = ArgList::new();
-        for slot in &self.slots {
+        for slot in &self.arguments.slots {
             match slot {
                 Slot::Value(ty, bytes) => _ = list.push_bytes(*ty, bytes),
                 Slot::Local(ty, bytes) => _ = list.push_as(*ty, Local::<u8>::new(*bytes)),
@@ -286,10 +325,10 @@ impl Launch {
 }
 
 /// The parameter of each argument. On CUDA, `local:N` has none.
-fn pair(kernel: &Kernel, args: &[Arg], backend: Backend) -> Result<Vec<Option<Param>>> {
+fn pair(kernel: &Signature, args: &[Arg], backend: Backend) -> Result<Vec<Option<Param>>> {
     let has_param = |arg: &Arg| backend != Backend::Cuda || !matches!(arg.form, Form::Local(_));
     let (params, given) = (
-        kernel.signature().params(),
+        kernel.params(),
         args.iter().filter(|arg| has_param(arg)).count(),
     );
     if given != params.len() {

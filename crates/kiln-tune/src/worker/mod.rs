@@ -25,6 +25,7 @@ use serde::de::DeserializeOwned;
 use crate::build::Build;
 use crate::error::{Error, ErrorKind, Result, refuse};
 pub use build::open_device;
+pub use launch::check_arguments;
 pub use protocol::{Compared, Compiled, DeviceSummary, Expectation, Open, Ran, Request};
 pub use serve::serve_if_worker;
 

@@ -14,7 +14,7 @@ pub use module::Module;
 use crate::backend::compile;
 use crate::error::bail;
 pub use crate::format::{
-    Arch, Binary, BinaryType, BuildInfo, BuildOptions, BuildReport, BuildStatus, Bundle,
+    Arch, Binary, BinaryType, BuildInfo, BuildOptions, BuildReport, BuildStatus, Bundle, Compiler,
     Diagnostic, Format, JitOptions, JitReport, Severity, Source, Standard, Usage,
 };
 use crate::kernel::Program;

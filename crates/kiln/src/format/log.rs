@@ -161,7 +161,7 @@ fn located(diagnostic: Diagnostic, place: &str) -> Option<Diagnostic> {
 }
 
 /// A source without the `#include` lines that `-include` flags put ahead of it.
-fn own_text(content: &str) -> &str {
+pub(crate) fn own_text(content: &str) -> &str {
     let marked = content.split_once("\"\n#line 1\n");
     marked.map_or(content, |(_, own)| own)
 }

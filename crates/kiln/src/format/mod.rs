@@ -28,7 +28,7 @@ pub use bundle::Bundle;
 pub(crate) use jit_options::BoundMemory;
 pub use jit_options::JitOptions;
 pub(crate) use options::CompilerOptions;
-pub use options::{BuildOptions, Standard};
+pub use options::{BuildOptions, Compiler, Standard};
 pub use report::{
     BinaryType, BuildInfo, BuildReport, BuildStatus, Diagnostic, JitReport, Severity,
 };

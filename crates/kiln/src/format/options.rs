@@ -34,6 +34,7 @@ pub struct BuildOptions {
 /// The options that reach a compiler. All of them are part of a cache entry's key.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct CompilerOptions {
+    pub compiler: Compiler,
     pub defines: Vec<(String, String)>,
     pub include_dirs: Vec<PathBuf>,
     /// Headers that a raw flag puts ahead of the source.
@@ -55,6 +56,12 @@ impl BuildOptions {
     /// The compilers' defaults, with the cache on.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Chooses the compiler of CUDA C++. The default is NVRTC.
+    pub fn compiler(mut self, compiler: Compiler) -> Self {
+        self.compiler.compiler = compiler;
+        self
     }
 
     /// Defines a macro. A later value replaces an earlier one.
@@ -285,6 +292,33 @@ fn split_flags(text: &str) -> Vec<&str> {
         .map(|pair| text[pair[0]..pair[1]].trim())
         .filter(|flag| !flag.is_empty())
         .collect()
+}
+
+/// A compiler of CUDA C++. It is read from the names `nvrtc` and `nvcc`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Compiler {
+    /// A library, which is quick and needs nothing else.
+    #[default]
+    Nvrtc,
+    /// The toolkit's program, for code that NVRTC cannot take. It needs the host's C++ compiler and
+    /// every header that the source includes.
+    Nvcc,
+}
+
+impl FromStr for Compiler {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match &*text.trim().to_ascii_lowercase() {
+            "nvrtc" => Ok(Self::Nvrtc),
+            "nvcc" => Ok(Self::Nvcc),
+            _ => bail!(
+                InvalidInput,
+                "`{text}` is not a compiler; use nvrtc or nvcc"
+            ),
+        }
+    }
 }
 
 /// A version of C++ for CUDA, or of OpenCL C. It is read from names such as `c++20` and `CL3.0`.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use kiln::Kernel;
 use kiln::build::{
-    Arch, Binary, BinaryType, BuildInfo, BuildOptions, BuildReport, BuildStatus, Bundle,
+    Arch, Binary, BinaryType, BuildInfo, BuildOptions, BuildReport, BuildStatus, Bundle, Compiler,
     Diagnostic, Format, HostVariable, JitOptions, JitReport, Module, Severity, Source, Standard,
     Usage,
 };
@@ -83,6 +83,7 @@ functions! {
     BuildOptions::fast_math(this: BuildOptions, on: bool) -> BuildOptions;
     BuildOptions::max_registers(this: BuildOptions, registers: u32) -> BuildOptions;
     BuildOptions::arch(this: BuildOptions, arch: Arch) -> BuildOptions;
+    BuildOptions::compiler(this: BuildOptions, compiler: Compiler) -> BuildOptions;
     BuildOptions::standard(this: BuildOptions, standard: Standard) -> BuildOptions;
     BuildOptions::debug(this: BuildOptions, on: bool) -> BuildOptions;
     BuildOptions::line_info(this: BuildOptions, on: bool) -> BuildOptions;
@@ -133,6 +134,7 @@ fields! {
 
 variants! {
     Format: Cubin, Ptx, Fatbin, LtoIr, OpenCl, OpenClSource, SpirV;
+    Compiler: Nvrtc, Nvcc;
     Standard: Cpp11, Cpp14, Cpp17, Cpp20, Cpp23, Cl1_1, Cl1_2, Cl2_0, Cl3_0;
     BinaryType: None, CompiledObject, Library, Executable;
     BuildStatus: None, Error, Success, InProgress;
@@ -150,6 +152,7 @@ traits! {
     JitOptions: Send + Sync + Clone + Debug + Default,
     Module: Send + Sync + Clone + Debug,
     BuildOptions: Send + Sync + Clone + Debug + Default,
+    Compiler: Send + Sync + Clone + Copy + Debug + Default + PartialEq + Eq + Hash + FromStr,
     Standard: Send + Sync + Clone + Copy + Debug + PartialEq + Eq + Hash + Display + FromStr<Err =
         Error>,
     BinaryType: Send + Sync + Clone + Copy + Debug + PartialEq + Eq,

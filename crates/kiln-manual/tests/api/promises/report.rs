@@ -5,7 +5,8 @@ use std::io::{Read, Write};
 
 use kiln::profile::Entry;
 use kiln_report::{
-    Change, Comparison, DeviceUse, Gap, Row, Shape, Summarizer, Summary, Timeline, TraceWriter, read,
+    Change, Comparison, DeviceUse, Gap, Row, Shape, Summarizer, Summary, Timeline, TraceWriter,
+    read,
 };
 use serde::Serialize;
 

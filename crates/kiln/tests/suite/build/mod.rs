@@ -4,6 +4,7 @@ mod binaries;
 mod cache;
 mod corpus;
 mod jit;
+mod nvcc;
 mod options;
 mod signatures;
 mod sources;
@@ -18,6 +19,7 @@ pub fn tests() -> Vec<kiln_testkit::Test> {
         sources::tests(),
         signatures::tests(),
         options::tests(),
+        nvcc::tests(),
         jit::tests(),
         binaries::tests(),
         cache::tests(),

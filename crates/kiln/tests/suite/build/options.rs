@@ -12,7 +12,7 @@ use crate::support::refused;
 kiln_testkit::tests! {
     nvrtc:
         each_option_changes_what_nvrtc_makes,
-        the_register_cap_shows_as_spills, the_loss_of_type_checks_is_a_warning,
+        the_register_cap_shows_as_spills, the_nvrtc_that_was_named_is_used, the_loss_of_type_checks_is_a_warning,
         an_unknown_gpu_gets_ptx_and_an_old_one_an_error,
         unused_defines_do_not_change_the_hash;
     every_device: defines_and_raw_flags_reach_the_compiler;
@@ -79,6 +79,19 @@ fn each_option_changes_what_nvrtc_makes() -> Outcome {
         &["--nonsense"],
     );
     for_sm_90(text, &uncached().flag(Backend::OpenCl, "--nonsense"))?;
+    Ok(())
+}
+
+/// `./dev test` runs these tests once for each release, and says which.
+fn the_nvrtc_that_was_named_is_used() -> Outcome {
+    let (major, minor) = super::nvrtc_version();
+    if let Ok(wanted) = std::env::var("KILN_TEST_NVRTC") {
+        assert_eq!(format!("{major}.{minor}"), wanted);
+    }
+    let text = format!(
+        "static_assert(__CUDACC_VER_MAJOR__ == {major} && __CUDACC_VER_MINOR__ == {minor});"
+    );
+    for_sm_90(&text, &uncached())?;
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Builds for CUDA: NVRTC compiles, nvJitLink or the driver links, and the driver loads.
+//! Builds for CUDA: NVRTC or nvcc compiles, nvJitLink or the driver links, and the driver loads.
 
 mod compile;
 pub(in crate::backend) mod cxx;
@@ -7,6 +7,7 @@ mod jit_call;
 mod jit_checks;
 mod jit_link;
 mod loader;
+mod nvcc;
 mod nvrtc;
 mod probes;
 mod standard;
@@ -22,8 +23,8 @@ use toolkit::Toolkit;
 use crate::cache::{self, Key};
 use crate::error::bail;
 use crate::format::{
-    Arch, Binary, BuildOptions, BuildReport, CompilerOptions, Contents, Diagnostic, Format,
-    Severity, Unit, invalid_input, names,
+    Arch, Binary, BuildOptions, BuildReport, Compiler, CompilerOptions, Contents, Diagnostic,
+    Format, Severity, Unit, invalid_input, names,
 };
 use crate::{Backend, Error, ErrorKind, Result};
 
@@ -110,7 +111,11 @@ fn compile_text(
     if let Some(raw) = options.raw_arch {
         to.arch = if to.arch.is_ptx { raw.ptx() } else { raw };
     }
-    let mut contents = compile::unit(text, to.arch, to.toolkit()?, options, cache)?;
+    let mut contents = match options.compiler {
+        Compiler::Nvrtc => compile::unit(text, to.arch, to.toolkit()?, options, cache)
+            .map_err(|error| nvcc::suggest(error, &text.name))?,
+        Compiler::Nvcc => nvcc::unit(text, to.arch, options, cache)?,
+    };
     for kernel in contents.signatures.iter().filter(|kernel| !kernel.typed) {
         let message = format!(
             "the compiler did not tell the types of the parameters of `{}`, so launches check \

@@ -314,6 +314,10 @@ impl<'a> Builder<'a> {
             log::attach_source(&mut diagnostics, tree);
             diagnostics
                 .retain(|found| found.is_error() || !options.flags().any(|flag| flag == "-w"));
+            // Intel's compiler adds notes on its optimisations to every build. They stay in the log.
+            diagnostics.retain(|found| {
+                found.severity != Severity::Note || found.file.as_deref() != Some("<unknown>")
+            });
             outcome.report.diagnostics = diagnostics;
             report.append(outcome.report);
             let program;
