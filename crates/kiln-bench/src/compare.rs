@@ -164,6 +164,13 @@ impl Bench {
         Ok(())
     }
 
+    /// Shows something beside the tables, but not in the JSON.
+    pub fn note(&self, note: &dyn std::fmt::Display) {
+        if !self.json {
+            println!("\n{note}");
+        }
+    }
+
     /// Reports figures that are not times.
     pub fn figures(&mut self, title: &str, figures: &[(String, f64)]) {
         let lines = figures

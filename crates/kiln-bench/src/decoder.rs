@@ -1,4 +1,4 @@
-//! The decoder example, beside cudarc's capture of the same launches.
+//! The decoder example, beside cudarc's capture of the same launches of nvcc's kernels.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use kiln::prelude::*;
 
 use crate::compare::{Bench, Comparison, Phase};
 use crate::peers::{self, Cudarc};
+use crate::raw;
 
 #[path = "../../kiln/examples/decoder/model.rs"]
 mod example;
@@ -78,6 +79,7 @@ fn compare(
         rec.set_serial(true);
         step(rec, &mut batch)
     })?;
+    let mut optimized = stream.record(|rec| step(rec, &mut batch))?;
     let batch = &RefCell::new(batch);
     let start_over = |batch: &mut Batch<'_>| {
         stream.write(&mut batch.tokens, &prefilled)?;
@@ -85,11 +87,36 @@ fn compare(
     };
     start_over(&mut batch.borrow_mut())?;
 
+    bench.note(&stream.optimize(&mut optimized)?);
+
+    // Other code may round differently, and then samples other tokens. So it is held to the logits
+    // of one step, and to its own tokens of the first round.
+    let logits_after = |once: &mut dyn FnMut() -> Result<()>| {
+        once().and_then(|()| Ok(peer.synchronize()?))?;
+        let logits = stream.download(&batch.borrow().logits)?;
+        start_over(&mut batch.borrow_mut())?;
+        anyhow::Ok(Vec::from_iter(logits.into_iter().map(f32::from)))
+    };
+    let plain = logits_after(&mut || Ok(stream.replay(&mut graph)?))?;
+    for other in [
+        logits_after(&mut || Ok(captured.graph.launch()?))?,
+        logits_after(&mut || Ok(stream.replay(&mut optimized)?))?,
+    ] {
+        let squares =
+            |of: &dyn Fn(usize) -> f32| (0..plain.len()).map(|i| of(i).powi(2)).sum::<f32>();
+        let error = (squares(&|i| other[i] - plain[i]) / squares(&|i| plain[i])).sqrt();
+        ensure!(error < 0.03, "the logits differ by {error}");
+    }
+
     type Once<'a> = Box<dyn FnMut(&mut Batch<'_>) -> Result<()> + 'a>;
-    let rows: [(&str, Once<'_>); 5] = [
+    let rows: [(&str, Once<'_>); 6] = [
         (
             "cudarc, captured",
             Box::new(|_| Ok(captured.graph.launch()?)),
+        ),
+        (
+            "kiln, optimised",
+            Box::new(|_| Ok(stream.replay(&mut optimized)?)),
         ),
         (
             "kiln, a graph",
@@ -115,16 +142,17 @@ fn compare(
     ];
     let title = format!("A decoder's step at batch {sequences}; the rate is of its weights");
     let mut comparison = Comparison::new(title, steps, 5).moving(weight_bytes(model));
-    for (name, mut once) in rows {
-        let (peer, expected) = (&peer, &expected);
+    for (index, (name, mut once)) in rows.into_iter().enumerate() {
+        let (peer, mut expected) = (&peer, (index >= 2).then(|| expected.clone()));
         comparison.row(name, move |phase| {
             let batch = &mut *batch.borrow_mut();
             if phase == Phase::Run {
                 (0..steps).try_for_each(|_| once(batch))?;
             } else if phase == Phase::Settle {
+                let tokens = stream.download(&batch.tokens)?;
                 ensure!(
-                    stream.download(&batch.tokens)? == *expected,
-                    "other tokens than on a stream"
+                    *expected.get_or_insert_with(|| tokens.clone()) == tokens,
+                    "other tokens"
                 );
                 start_over(batch)?;
             }
@@ -163,15 +191,15 @@ impl Captured {
         batch: &Batch<'_>,
     ) -> Result<Self> {
         let (shape, count) = (model.shape, batch.sequences);
-        let source = Source::cuda("kernels.cu", example::SOURCE);
-        let binary = stream.device().compile(&source, &shape.options())?;
+        let defines = [("HEAD", shape.head), ("PAGE", PAGE), ("BLOCK", BLOCK)];
+        let cubin = raw::nvcc_cubin(stream.device(), example::SOURCE, &defines)?;
         let names = [
             "embed", "rms_norm", "matvec", "rope", "store", "attend", "add", "swiglu", "sample",
             "advance",
         ];
         let module = peer
             .context()
-            .load_module(cudarc::nvrtc::Ptx::from_binary(binary.image().to_vec()))?;
+            .load_module(cudarc::nvrtc::Ptx::from_binary(cubin))?;
         let functions: Vec<_> = names
             .iter()
             .map(|name| module.load_function(name))

@@ -15,6 +15,7 @@ use crate::raw::{self, arg};
 
 const REPLAYS: usize = 50;
 const CHAIN: usize = 100;
+const OPTIMIZED: &str = "kiln, optimised";
 
 /// Adds 1 to each element, after `turns` dependent steps that cannot be optimised away.
 /// Neither the header nor the constant may put the module's kernels in order.
@@ -135,7 +136,7 @@ fn chain(bench: &mut Bench) -> Result<()> {
 
     // The changing rows add 0.5 and 2 by turns, so an update that is lost shows in the result.
     type Once<'a> = &'a dyn Fn(&mut Graph, &mut Buffer<f32>, f32) -> Result<()>;
-    let rows: [(&str, f32, Once<'_>); 6] = [
+    let rows: [(&str, f32, Once<'_>); 7] = [
         ("raw graph", 1.0, &|_, _, _| {
             // SAFETY: as above. Each round ends with a wait for both streams.
             unsafe { ok!(cuda.api.cuGraphLaunch(instance, cuda.stream)) };
@@ -163,6 +164,7 @@ fn chain(bench: &mut Bench) -> Result<()> {
             },
         ),
         ("kiln", 1.0, &|graph, _, _| Ok(stream.replay(graph)?)),
+        (OPTIMIZED, 1.0, &|graph, _, _| Ok(stream.replay(graph)?)),
         ("kiln, all nodes updated each time", 1.25, &|graph, y, a| {
             for launch in 0..CHAIN {
                 // SAFETY: as for `enqueue`.
@@ -181,6 +183,9 @@ fn chain(bench: &mut Bench) -> Result<()> {
     let mut comparison = Comparison::new("Replay a chain of 100 tiny kernels", REPLAYS, 21);
     for (name, mean, once) in rows {
         let mut graph = stream.record(|rec| enqueue(rec, kernel, x, &mut y.borrow_mut(), 1.0))?;
+        if name == OPTIMIZED {
+            bench.note(&stream.optimize(&mut graph)?);
+        }
         comparison.row(name, move |phase| {
             let y = &mut *y.borrow_mut();
             if phase == Phase::Run {
@@ -197,6 +202,45 @@ fn chain(bench: &mut Bench) -> Result<()> {
         });
     }
     stream.synchronize()?;
+    bench.run(comparison)?;
+
+    let options = BuildOptions::new().overlap_launches(true);
+    let overlapping = &device
+        .build(&Source::cuda("saxpy.cu", launch::CUDA), &options)?
+        .kernel("saxpy")?;
+    let mut comparison = Comparison::new(
+        "Launch a chain of tiny kernels one by one",
+        REPLAYS * CHAIN,
+        21,
+    );
+    for (name, kernel) in [
+        ("raw cuLaunchKernel", None),
+        ("kiln", Some(kernel)),
+        ("kiln, overlapping", Some(overlapping)),
+    ] {
+        comparison.row(name, move |phase| {
+            let y = &mut *y.borrow_mut();
+            let args = &mut [arg(&1f32), arg(&raw_x), arg(&raw_y), arg(&(N as i32))];
+            match (phase, kernel) {
+                // SAFETY: as above.
+                (Phase::Run, None) => (0..REPLAYS * CHAIN)
+                    .try_for_each(|_| unsafe { cuda.launch(function, 1, N as u32, args) })?,
+                (Phase::Run, Some(kernel)) => {
+                    (0..REPLAYS).try_for_each(|_| enqueue(stream, kernel, x, y, 1.0))?
+                }
+                (Phase::Settle, _) => {
+                    ensure!(
+                        stream.download(&*y)? == [(REPLAYS * CHAIN) as f32; N],
+                        "a wrong result"
+                    );
+                    stream.fill(y, 0.0)?;
+                }
+                (Phase::Check(_), _) => {}
+            }
+            stream.synchronize()?;
+            cuda.synchronize()
+        });
+    }
     bench.run(comparison)
 }
 

@@ -176,3 +176,22 @@ impl OpenCl {
         Ok(())
     }
 }
+
+/// What `nvcc -O3` makes of the source.
+pub fn nvcc_cubin(device: &Device, source: &str, defines: &[(&str, usize)]) -> Result<Vec<u8>> {
+    let (folder, arch) = (tempfile::tempdir()?, kiln::build::Arch::of(device.info()));
+    std::fs::write(folder.path().join("kernels.cu"), source)?;
+    let status = std::process::Command::new("nvcc")
+        .args(["-O3", "-cubin", "kernels.cu"])
+        .args(arch.map(|arch| format!("-arch={arch}")))
+        .args(
+            defines
+                .iter()
+                .map(|(name, value)| format!("-D{name}={value}")),
+        )
+        .current_dir(&folder)
+        .status()
+        .map_err(|error| anyhow::anyhow!("cannot run nvcc: {error}"))?;
+    anyhow::ensure!(status.success(), "nvcc failed");
+    Ok(std::fs::read(folder.path().join("kernels.cubin"))?)
+}

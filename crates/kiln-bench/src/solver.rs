@@ -104,12 +104,24 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         });
     }
 
-    comparison.row("kiln", move |phase| match phase {
-        Phase::Run => Ok(stream
-            .replay(&mut graph)
-            .and_then(|()| stream.synchronize())?),
-        Phase::Settle => Ok(()),
-        Phase::Check(_) => expect(stream.download(&solver.x)?),
-    });
+    let mut optimized = stream.record(|rec| solver.solve(rec))?;
+    bench.note(&stream.optimize(&mut optimized)?);
+    for (name, mut graph) in [("kiln", graph), ("kiln, optimised", optimized)] {
+        let solver = &solver;
+        comparison.row(name, move |phase| match phase {
+            Phase::Run => Ok(stream
+                .replay(&mut graph)
+                .and_then(|()| stream.synchronize())?),
+            // The two share their memory, so each result is checked at once.
+            Phase::Settle => {
+                ensure!(
+                    solver.iterations(stream)?.abs_diff(iterations) <= iterations / 100,
+                    "other iterations"
+                );
+                expect(stream.download(&solver.x)?)
+            }
+            Phase::Check(_) => Ok(()),
+        });
+    }
     bench.run(comparison)
 }

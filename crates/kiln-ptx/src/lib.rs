@@ -32,6 +32,7 @@ mod cfg;
 mod lex;
 mod operand;
 mod parse;
+mod passes;
 mod print;
 mod scope;
 mod tree;

@@ -23,6 +23,8 @@ pub(crate) struct Resource {
     /// How many open loans read it, and how many write it.
     loans: [AtomicUsize; 2],
     marks: AtomicU8,
+    /// A copy of the contents, if they are few and never change.
+    pub constant: Option<Box<[u8]>>,
 }
 
 /// Something that is known of a resource until its memory is used for another.
@@ -62,6 +64,7 @@ impl Resource {
             label: Mutex::new(None),
             loans: Default::default(),
             marks: AtomicU8::new(0),
+            constant: None,
         })
     }
 
@@ -96,6 +99,7 @@ impl Resource {
 
     #[inline]
     pub fn clear_marks(&mut self) {
+        self.constant = None;
         if std::mem::take(self.marks.get_mut()) & Mark::Exposed as u8 != 0 {
             self.device.exposed_buffers().fetch_sub(1, SeqCst);
         }

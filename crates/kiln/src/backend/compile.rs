@@ -12,7 +12,7 @@ use crate::error::bail;
 use crate::format::{
     Arch, Binary, BuildOptions, BuildReport, Contents, Format, Source, Unit, Variables, cubin, ptx,
 };
-use crate::vocabulary::ModuleHandle;
+use crate::vocabulary::{Assumptions, ModuleHandle};
 use crate::{Backend, DeviceInfo, Result};
 
 /// Code that a driver has loaded. The receiver owns `handle`, and must unload it.
@@ -24,6 +24,27 @@ pub(crate) struct Loaded {
     pub keep: Box<dyn Send + Sync>,
     pub binary: Binary,
     pub report: BuildReport,
+    /// Whether each kernel's first instruction waits for the kernels ahead of it.
+    pub waits_first: bool,
+}
+
+/// What a module was made of, so that its kernels can be built again.
+pub(crate) struct Origin {
+    pub source: Source,
+    pub options: BuildOptions,
+    pub binary: Binary,
+}
+
+/// One kernel of an [`Origin`], to be built again.
+#[derive(Clone, Copy)]
+pub(crate) struct Rebuild<'a> {
+    /// Its place among the binary's kernels.
+    pub index: usize,
+    /// With none, the kernel's PTX is only made to wait.
+    pub assumptions: Option<&'a Assumptions>,
+    /// The blocks that must fit on a multiprocessor, which bounds the registers.
+    pub min_blocks: Option<usize>,
+    pub waits_first: bool,
 }
 
 /// These bind the device themselves. `device` is the driver's own.
@@ -53,6 +74,22 @@ impl Driver {
                 .compile(&units, options)?
                 .0),
             Self::OpenCl(context) => Builder::new(device, context).compile(&units, options),
+        }
+    }
+
+    /// Loads a module of that one kernel. `Unsupported` says why it must stay as it is.
+    pub fn rebuild(
+        &self,
+        device: &DeviceInfo,
+        origin: &Origin,
+        rebuild: Rebuild<'_>,
+    ) -> Result<Loaded> {
+        let units = units(&origin.source, device.backend, device)?;
+        match self {
+            Self::Cuda(context) => {
+                Loader::new(self, context, device).rebuild(&units, origin, rebuild)
+            }
+            Self::OpenCl(_) => bail!(Unsupported, "only CUDA kernels are specialised"),
         }
     }
 

@@ -51,6 +51,12 @@ pub(crate) trait GraphDriver {
         node: GraphNode<'_>,
         earlier: &[NodeHandle],
     ) -> Result<NodeHandle>;
+    /// Whether it has [`add_overlap`](Self::add_overlap).
+    fn can_overlap(&self) -> bool;
+    /// Adds an edge between two kernels, of which `later` waits for `earlier` by itself, and so
+    /// may start early.
+    fn add_overlap(&self, graph: GraphHandle, earlier: NodeHandle, later: NodeHandle)
+    -> Result<()>;
     /// A condition for a node of `graph`.
     fn create_condition(&self, graph: GraphHandle) -> Result<Condition>;
     /// Adds a loop or a branch, and returns its node and the graph of its body.

@@ -276,7 +276,7 @@ impl Driver {
             match self {
                 _ if geometry.is_empty() => Ok(()),
                 Self::Cuda(context) => context.hoping_bound(queue, || {
-                    context.launch(queue.get(), function.handle, geometry, args.clone())
+                    context.launch(queue.get(), function, geometry, args.clone())
                 }),
                 Self::OpenCl(context) => context.launch(queue.get(), function, geometry, args),
             }

@@ -11,7 +11,7 @@ mod module;
 pub use host_variable::HostVariable;
 pub use module::Module;
 
-use crate::backend::compile;
+use crate::backend::compile::{self, Origin};
 use crate::error::bail;
 pub use crate::format::{
     Arch, Binary, BinaryType, BuildInfo, BuildOptions, BuildReport, BuildStatus, Bundle, Compiler,
@@ -25,14 +25,19 @@ impl Device {
     pub fn build(&self, source: &Source, options: &BuildOptions) -> Result<Module> {
         crate::trace::span!(INFO, "build", device = %self);
         self.expect_may_block()?;
-        let loaded = self.driver().build(self.info(), source, options)?;
-        // SAFETY: the driver has just loaded the code on this device, and hands it over. What it
-        // keeps is pinned memory, whose drop waits for work in flight.
-        let program = unsafe { Program::new(self, loaded.handle, loaded.variables, loaded.keep) };
+        let mut loaded = self.driver().build(self.info(), source, options)?;
+        let (binary, report) = (loaded.binary.clone(), std::mem::take(&mut loaded.report));
+        let origin = Origin {
+            source: source.clone(),
+            options: options.clone(),
+            binary: binary.clone(),
+        };
+        // SAFETY: the driver has just loaded the code on this device.
+        let program = unsafe { Program::new(self, loaded, Some(origin)) };
         Ok(Module {
             program,
-            binary: loaded.binary,
-            report: loaded.report,
+            binary,
+            report,
         })
     }
 

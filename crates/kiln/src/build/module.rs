@@ -38,14 +38,8 @@ impl Module {
     ///
     /// An overloaded name needs its parameters, as in `scale(float*)`.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let contents = &*self.binary.0;
-        let index = names::kernel(contents, name)?;
-        let symbol = c_string(&contents.kernels[index].symbol)?;
-        // SAFETY: the compiler gave this signature for this symbol.
-        unsafe {
-            self.program
-                .kernel(&symbol, contents.signatures[index].clone())
-        }
+        self.program
+            .kernel(names::kernel(&self.binary.0, name)?, None)
     }
 
     /// A CUDA `__constant__` or `__device__` variable, as a buffer of its elements.

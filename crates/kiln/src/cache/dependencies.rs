@@ -103,6 +103,11 @@ impl Dependencies {
     }
 
     pub fn still_hold(&self) -> bool {
+        !self.is_incomplete && !self.have_changed()
+    }
+
+    /// Whether any of the files that are known has changed.
+    pub fn have_changed(&self) -> bool {
         let holds = |(path, state): (&PathBuf, &State)| match state {
             State::Absent => !path.is_file(),
             State::AbsentFolder => !path.is_dir(),
@@ -113,7 +118,7 @@ impl Dependencies {
                 .metadata()
                 .is_ok_and(|metadata| stamp(&metadata) == *old),
         };
-        !self.is_incomplete && self.files.iter().all(holds)
+        !self.files.iter().all(holds)
     }
 }
 

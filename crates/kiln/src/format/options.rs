@@ -27,6 +27,7 @@ pub struct BuildOptions {
     pub(crate) compiler: CompilerOptions,
     pub(crate) arch: Option<Arch>,
     pub(crate) jit: JitOptions,
+    pub(crate) overlap: bool,
     /// `None` leaves the choice to the environment.
     cache: Option<Option<Cache>>,
 }
@@ -119,6 +120,14 @@ impl BuildOptions {
     /// Turns optimisation off and keeps what a debugger needs.
     pub fn debug(mut self, on: bool) -> Self {
         self.compiler.debug = on;
+        self
+    }
+
+    /// Lets each launch of the module's CUDA kernels start while the kernel ahead of it is ending,
+    /// on streams and in graphs, with no edit to the kernels and the same results. It needs compute
+    /// capability 9.0, and does nothing elsewhere. The driver assembles such a module from PTX.
+    pub fn overlap_launches(mut self, on: bool) -> Self {
+        self.overlap = on;
         self
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::Graph;
 use super::edges::{self, Plan};
-use super::order::{InOrder, steps_to_watch, unordered_strays};
+use super::order::{InOrder, outdated, steps_to_watch};
 use super::step::{Held, Op, Step};
 
 /// A node lists at most this many of the buffers that it uses.
@@ -22,8 +22,8 @@ impl Graph {
     pub fn to_dot(&self) -> String {
         // An address may have been taken since the edges were last found.
         let mut steps = Cow::Borrowed(&self.steps);
-        for index in unordered_strays(&self.steps, &steps_to_watch(&self.steps)) {
-            steps.to_mut()[index].in_order = Some(InOrder::UndeclaredPointers);
+        for index in outdated(&self.steps, &steps_to_watch(&self.steps)) {
+            steps.to_mut()[index].heed_addresses();
         }
         let mut dot = Dot {
             steps: &steps,

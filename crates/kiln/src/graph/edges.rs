@@ -21,10 +21,10 @@ const SEARCH_BUDGET: usize = 512;
 type Nodes = SmallVec<[u32; 2]>;
 
 /// Nodes in an order in which they can run.
-#[derive(Default, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Plan(pub Vec<Node>);
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Node {
     /// Its index in the recording. A join has none.
     pub step: Option<usize>,

@@ -28,6 +28,7 @@ pub(super) struct AdoptedHost {
     pub resource: Arc<Resource>,
     pub address: HostPointer,
     pub len: usize,
+    pub bytes: usize,
 }
 
 impl<T> HostSlot<T> {
@@ -46,6 +47,7 @@ impl Recorder<'_> {
         let device = self.stream.device();
         memory.expect_on(device)?;
         let (id, len) = (NEXT_ID.fetch_add(1, Relaxed), memory.len());
+        let bytes = size_of_val(&*memory);
         let address = Handle::new(memory.memory.as_ptr());
         let resource = Resource::kept(device, Handle::NULL, memory);
         self.slots.borrow_mut().push(AdoptedHost {
@@ -53,6 +55,7 @@ impl Recorder<'_> {
             resource,
             address,
             len,
+            bytes,
         });
         Ok(HostSlot {
             id,

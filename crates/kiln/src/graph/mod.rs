@@ -10,13 +10,17 @@ mod dot;
 mod edges;
 mod host;
 mod native;
+mod optimization;
+mod optimize;
 mod order;
 mod placement;
 mod recorder;
 mod replay;
 mod step;
 mod temporaries;
+mod trial;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -26,17 +30,18 @@ use edges::Plan;
 use host::AdoptedHost;
 pub use host::HostSlot;
 use native::Native;
-use order::InOrder;
+pub use optimization::{KernelVerdict, Optimization};
 use placement::Pool;
 pub use recorder::Recorder;
 use recorder::Recording;
 use step::{Held, Op, Step};
 
 use crate::error::bail;
+use crate::kernel::Variant;
 use crate::launch::{self, Args, Dims};
 use crate::memory::Allocator;
 use crate::resource::{Resource, Span, Use};
-use crate::vocabulary::{Handle, Launch};
+use crate::vocabulary::{FunctionHandle, Handle, Launch};
 use crate::{Device, Event, Kernel, Result, Stream};
 
 /// Recorded work, from [`Stream::record`]. [`Stream::replay`] runs it, on any stream of its device.
@@ -62,6 +67,9 @@ pub struct Graph {
     slots: Vec<AdoptedHost>,
     /// Where its temporaries lie.
     pool: Arc<Pool>,
+    /// The code that [`Stream::optimize`] chose, by the function that it stands in for.
+    /// Each keeps its kernel, so that no other comes to have that handle.
+    variants: HashMap<FunctionHandle, (Kernel, Vec<Arc<Variant>>)>,
     /// These four follow from the steps, and are out of date while `stale`.
     plan: Plan,
     uses: Vec<Held>,
@@ -84,6 +92,7 @@ impl Graph {
             steps,
             slots,
             pool,
+            variants: HashMap::new(),
             watched: Vec::new(),
             plan: Plan::default(),
             uses: Vec::new(),
@@ -166,7 +175,9 @@ impl Graph {
 
     fn replace_launch(&mut self, index: usize, kernel: &Kernel, launch: &Launch, uses: &[Use<'_>]) {
         let step = &mut self.steps[index];
+        // A launch that runs plain code may come to suit a variant again.
         if step.takes_in_place(launch, uses)
+            && (step.variant.is_some() || self.variants.is_empty())
             && let Op::Launch(_, old) = &mut step.op
         {
             if **old != *launch {
@@ -207,6 +218,7 @@ impl Graph {
     }
 
     fn swap(&mut self, index: usize, newer: &mut Step) {
+        self.choose_variant(newer);
         let step = &mut self.steps[index];
         let difference = step.compare(newer);
         newer.changed = step.changed || difference.work;
@@ -218,13 +230,23 @@ impl Graph {
         std::mem::swap(step, newer);
     }
 
+    /// Gives a new launch the first of the graph's variants that allows it, if there is one.
+    fn choose_variant(&self, step: &mut Step) {
+        if let Op::Launch(kernel, _) = &step.op
+            && let Some((_, variants)) = self.variants.get(&kernel.function().handle)
+            && let Some(variant) = variants.iter().find(|variant| step.suits(variant))
+        {
+            step.variant = Some(variant.clone());
+        }
+    }
+
     /// Brings the edges and the driver's graph up to date with the steps.
     fn refresh(&mut self) -> Result<()> {
         if !self.stale {
-            let strays: Vec<_> = order::unordered_strays(&self.steps, &self.watched).collect();
-            for index in strays {
-                self.steps[index].in_order = Some(InOrder::UndeclaredPointers);
-                self.stale = true;
+            let outdated: Vec<_> = order::outdated(&self.steps, &self.watched).collect();
+            for index in outdated {
+                self.steps[index].heed_addresses();
+                (self.stale, self.native) = (true, None);
             }
         }
         if self.stale {
@@ -307,6 +329,7 @@ impl Stream {
                 .enumerate()
                 .for_each(|(index, step)| graph.swap(index, step));
         } else {
+            steps.iter_mut().for_each(|step| graph.choose_variant(step));
             std::mem::swap(&mut graph.steps, &mut steps);
             (graph.stale, graph.native) = (true, None);
         }

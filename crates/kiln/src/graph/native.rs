@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::edges::Plan;
+use super::edges::{Node, Plan};
 use super::step::{Op, Step};
 use crate::backend::graphs::{Condition, Executable, GraphDriver, GraphNode};
 use crate::error::bail;
+use crate::kernel::Variant;
 use crate::resource::Use;
 use crate::trace::span;
 use crate::vocabulary::{GraphHandle, Handle, HostCall, InstanceHandle, NodeHandle};
@@ -19,6 +20,8 @@ pub(super) struct Native {
     nodes: Vec<NodeHandle>,
     /// What the host nodes point to, by step. They must outlive replays in flight.
     calls: HashMap<usize, Arc<HostCall>>,
+    /// The graph's nodes name their first code even after the instance has been patched.
+    _variants: Vec<Arc<Variant>>,
     is_on_device: bool,
 }
 
@@ -68,6 +71,10 @@ impl Native {
             },
             nodes: vec![Handle::NULL; steps.len()],
             calls: HashMap::new(),
+            _variants: steps
+                .iter()
+                .filter_map(|step| step.variant.clone())
+                .collect(),
             is_on_device: false,
         };
         native.add(driver, graph, steps, plan, None)?;
@@ -94,11 +101,15 @@ impl Native {
         // A branch comes straight after its test.
         let mut latest = None;
         for node in &plan.0 {
-            let after: Vec<_> = node
-                .after
-                .iter()
-                .map(|&earlier| added[earlier as usize])
-                .collect();
+            let function = |node: &Node| steps[node.step?].function();
+            let waits = driver.can_overlap() && function(node).is_some_and(|code| code.waits_first);
+            let (mut overlapped, mut after) = (Vec::new(), Vec::new());
+            for earlier in node.after.iter().map(|&earlier| earlier as usize) {
+                match waits && function(&plan.0[earlier]).is_some() {
+                    true => overlapped.push(added[earlier]),
+                    false => after.push(added[earlier]),
+                }
+            }
             let add = |node| driver.add_node(graph, node, &after);
             let Some(index) = node.step else {
                 added.push(add(GraphNode::Empty)?);
@@ -131,6 +142,9 @@ impl Native {
             };
             if let Op::Call(call) = &step.op {
                 self.calls.insert(index, call.clone());
+            }
+            for earlier in overlapped {
+                driver.add_overlap(graph, earlier, self.nodes[index])?;
             }
             added.push(self.nodes[index]);
         }

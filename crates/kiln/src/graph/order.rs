@@ -11,10 +11,9 @@ use std::fmt;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::step::{Op, Step};
+use crate::Kernel;
 use crate::launch::addresses;
-use crate::resource::Mark;
 use crate::vocabulary::Launch;
-use crate::{Device, Kernel};
 
 /// Why a step runs after all earlier steps and before all later ones.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,48 +29,62 @@ pub(super) enum InOrder {
 impl InOrder {
     /// The reason that holds for a launch now, if any.
     pub fn of(kernel: &Kernel, launch: &Launch) -> Option<Self> {
-        let (device, args) = (kernel.device(), &launch.args);
-        let holds_address = |(bytes, align)| addresses::are_among(bytes, align, device);
-        if args.reach.has_raw_pointer {
+        if launch.args.reach.has_raw_pointer {
             return Some(Self::RawPointer);
         }
-        let may_stray = !args.reach.is_declared && args.values().any(holds_address)
-            || may_read_addresses(kernel, launch);
+        let may_stray = addresses::are_passed(kernel, launch) || may_read_addresses(kernel, launch);
         may_stray.then_some(Self::UndeclaredPointers)
     }
 }
 
-/// The steps that may come to follow pointers, should an address be taken later.
+/// The steps that an address which is taken later could put in order, or deprive of their variant.
 pub(super) fn steps_to_watch(steps: &[Step]) -> Vec<usize> {
-    let needs_watching = |&index: &usize| match (&steps[index].op, steps[index].in_order) {
-        (Op::Launch(kernel, launch), None) => {
+    let needs_watching = |&index: &usize| match &steps[index] {
+        Step {
+            op: Op::Launch(kernel, launch),
+            in_order,
+            variant,
+            ..
+        } => {
             let reach = launch.args.reach;
-            !reach.is_declared && (reach.has_table || kernel.variables().is_some())
+            let may_come_to =
+                !reach.is_declared && (reach.has_table || kernel.variables().is_some());
+            match in_order {
+                None => may_come_to,
+                Some(_) => variant.is_some(),
+            }
         }
         _ => false,
     };
     (0..steps.len()).filter(needs_watching).collect()
 }
 
-/// Those of the `watched` steps that must now be put in order.
-pub(super) fn unordered_strays(steps: &[Step], watched: &[usize]) -> impl Iterator<Item = usize> {
-    watched.iter().copied().filter(|&index| {
-        matches!(&steps[index].op, Op::Launch(kernel, launch) if may_read_addresses(kernel, launch))
-    })
+/// Those of the `watched` steps for which that has happened. [`Step::heed_addresses`] mends them.
+pub(super) fn outdated(steps: &[Step], watched: &[usize]) -> impl Iterator<Item = usize> {
+    watched
+        .iter()
+        .copied()
+        .filter(|&index| match (&steps[index].op, steps[index].in_order) {
+            (Op::Launch(kernel, launch), None) => may_read_addresses(kernel, launch),
+            _ => steps[index]
+                .variant
+                .as_ref()
+                .is_some_and(|variant| !steps[index].suits(variant)),
+        })
 }
 
-fn has_exposed_buffers(device: &Device) -> bool {
-    device.facts().has_addresses && device.exposed_buffers().load(SeqCst) > 0
+impl Step {
+    pub fn heed_addresses(&mut self) {
+        self.in_order.get_or_insert(InOrder::UndeclaredPointers);
+        self.variant = self.variant.take().filter(|variant| self.suits(variant));
+    }
 }
 
-/// Whether the launch declares nothing, and has memory that may hold a live buffer's address.
 fn may_read_addresses(kernel: &Kernel, launch: &Launch) -> bool {
-    let (reach, variables) = (launch.args.reach, kernel.variables());
-    let in_variables =
-        || variables.is_some_and(|used| used.span.resource.is(Mark::MayHoldAddresses));
-    has_exposed_buffers(kernel.device())
-        && !reach.is_declared
-        && (reach.has_table || in_variables())
+    let device = kernel.device();
+    device.facts().has_addresses
+        && device.exposed_buffers().load(SeqCst) > 0
+        && addresses::may_be_read(kernel, launch)
 }
 
 impl fmt::Display for InOrder {

@@ -2,7 +2,7 @@
 
 use super::Graph;
 use super::native::graph_driver;
-use super::order::unordered_strays;
+use super::order::outdated;
 use super::step::{Held, Op, Step};
 use crate::error::bail;
 use crate::resource::Use;
@@ -36,10 +36,7 @@ impl Stream {
         };
         replay.ordered(|| {
             // Asked only now, since a table that another thread has just written is ordered ahead.
-            if unordered_strays(&graph.steps, &graph.watched)
-                .next()
-                .is_some()
-            {
+            if outdated(&graph.steps, &graph.watched).next().is_some() {
                 return Ok(false);
             }
             match &mut graph.native {
@@ -51,13 +48,13 @@ impl Stream {
     }
 }
 
-struct Replay<'a> {
-    stream: &'a Stream,
-    uses: &'a [Held],
+pub(super) struct Replay<'a> {
+    pub stream: &'a Stream,
+    pub uses: &'a [Held],
 }
 
 impl Replay<'_> {
-    fn ordered(&self, enqueue: impl FnOnce() -> Result<bool>) -> Result<bool> {
+    pub fn ordered<R>(&self, enqueue: impl FnOnce() -> Result<R>) -> Result<R> {
         let uses = self.uses.iter().map(Held::get);
         self.stream.queue.with_access(uses.clone(), || {
             // A graph borrows nothing, so only this keeps it from a buffer that is lent.
@@ -80,7 +77,7 @@ impl Replay<'_> {
     }
 
     /// Like `issue`, for the driver's graph of some of the steps.
-    fn launch(&self, instance: InstanceHandle) -> Result<()> {
+    pub fn launch(&self, instance: InstanceHandle) -> Result<()> {
         // SAFETY: as in `issue`.
         unsafe {
             graph_driver(self.stream.device())?.launch_graph(instance, self.stream.queue.handle)

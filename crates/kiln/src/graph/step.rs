@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 use super::capture::Captured;
 use super::order::InOrder;
 use crate::Kernel;
+use crate::kernel::Variant;
 use crate::resource::{Resource, Span, Use};
 use crate::vocabulary::{
-    Base, Command, Fill, Geometry, HostCall, Launch, MemoryCopy, MemoryHandle,
+    Base, Command, Fill, Function, Geometry, HostCall, Launch, MemoryCopy, MemoryHandle,
 };
 
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub(super) struct Step {
     pub uses: SmallVec<[Held; 3]>,
     pub in_order: Option<InOrder>,
     pub label: Option<Arc<str>>,
+    /// The code that runs in place of a launch's kernel.
+    pub variant: Option<Arc<Variant>>,
     /// The driver's graph still has an older version of it.
     pub changed: bool,
 }
@@ -144,7 +147,12 @@ impl Step {
             Op::Barrier => Some(InOrder::Barrier),
             _ => None,
         };
+        let variant = match &op {
+            Op::Launch(kernel, launch) => kernel.variant_for(launch, uses).cloned(),
+            _ => None,
+        };
         Self {
+            variant,
             op,
             uses: uses.iter().copied().map(Held::new).collect(),
             in_order,
@@ -156,10 +164,29 @@ impl Step {
     /// The step, as a stream would take it.
     pub fn command(&self) -> Option<Command<'_>> {
         match &self.op {
-            Op::Launch(kernel, launch) => Some(Command::Launch(kernel.function(), launch)),
+            Op::Launch(kernel, launch) => Some(Command::Launch(
+                self.variant
+                    .as_ref()
+                    .map_or(kernel, |variant| &variant.code)
+                    .function(),
+                launch,
+            )),
             Op::Fill(fill) => Some(Command::Fill(fill)),
             Op::Copy(copy) => Some(Command::Copy(copy)),
             Op::Call(call) => Some(Command::Call(call)),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a launch that `variant`, which is of its kernel, allows.
+    pub fn suits(&self, variant: &Variant) -> bool {
+        matches!(&self.op, Op::Launch(kernel, launch) if variant.allows(kernel, launch, self.uses.iter().map(Held::get)))
+    }
+
+    /// The function that it launches, if it launches any threads.
+    pub fn function(&self) -> Option<&Function> {
+        match self.command()? {
+            Command::Launch(function, launch) if !launch.geometry.is_empty() => Some(function),
             _ => None,
         }
     }
@@ -181,6 +208,10 @@ impl Step {
         };
         shape(old) == shape(launch)
             && old.args.reach == launch.args.reach
+            && match &self.variant {
+                Some(variant) => variant.allows(kernel, launch, uses.iter().copied()),
+                None => kernel.0.variant.is_none(),
+            }
             && (self.in_order.is_some() || InOrder::of(kernel, launch).is_none())
             && self.uses.len() == uses.len()
             && self.uses.iter().zip(uses).all(is_same)
@@ -190,7 +221,16 @@ impl Step {
         let (same_shape, same_work) = match (&self.op, &newer.op) {
             (Op::Launch(old_kernel, old), Op::Launch(new_kernel, new)) => {
                 let same_kernel = old_kernel.function().handle == new_kernel.function().handle;
-                (same_kernel && shape(old) == shape(new), old == new)
+                {
+                    let [old_code, new_code] = [self, newer]
+                        .map(|step| step.function().map(|code| (code.waits_first, code.handle)));
+                    // Whether the code waits decides the kind of the edges that lead to it.
+                    let same_edges = old_code.map(|code| code.0) == new_code.map(|code| code.0);
+                    (
+                        same_kernel && same_edges && shape(old) == shape(new),
+                        old == new && old_code == new_code,
+                    )
+                }
             }
             (Op::Fill(old), Op::Fill(new)) => {
                 (old.pieces().len() == new.pieces().len(), old == new)
@@ -216,7 +256,8 @@ impl Step {
             work: !same_work,
             uses: self.uses != newer.uses
                 || self.in_order != newer.in_order
-                || reach(self) != reach(newer),
+                || reach(self) != reach(newer)
+                || self.variant.is_some() != newer.variant.is_some(),
         }
     }
 }

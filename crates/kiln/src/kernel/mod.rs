@@ -2,6 +2,7 @@
 
 mod occupancy;
 mod program;
+mod variant;
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,7 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use kiln_sys::cudart::cudaFuncCache;
 pub(crate) use program::Program;
+pub(crate) use variant::Variant;
 
+use crate::backend::compile::Origin;
 use crate::format::Variables;
 use crate::launch::shortcut::Shortcut;
 use crate::resource::{Span, Use};
@@ -34,7 +37,11 @@ pub struct Kernel(pub(crate) Arc<LoadedKernel>);
 
 pub(crate) struct LoadedKernel {
     pub program: Program,
+    /// Its place among the program's kernels.
+    pub index: usize,
     pub function: Function,
+    /// From [`Kernel::specialize`].
+    pub variant: Option<Arc<Variant>>,
     pub signature: Signature,
     pub shortcut: Shortcut,
     pub limits: Limits,
@@ -111,6 +118,10 @@ impl Kernel {
     #[inline]
     pub(crate) fn function(&self) -> &Function {
         &self.0.function
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Origin> {
+        self.0.program.origin.as_deref()
     }
 
     /// How a launch uses the module's variables, if it has any.

@@ -1,17 +1,17 @@
 //! Code that is loaded on a device, for as long as any of its kernels or variables lives.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use bytemuck::Pod;
 
-use super::LoadedKernel;
-use crate::format::Variables;
+use super::{LoadedKernel, Variant};
+use crate::backend::compile::{Loaded, Origin};
+use crate::format::{Binary, Variables, c_string};
 use crate::launch::addresses;
 use crate::launch::shortcut::Shortcut;
 use crate::resource::{Mark, Resource};
-use crate::signature::{Signature, Type};
+use crate::signature::Type;
 use crate::sync::Mutex;
 use crate::vocabulary::{Function, Handle, ModuleHandle};
 use crate::{Buffer, Device, Kernel, Result};
@@ -23,6 +23,10 @@ pub(crate) struct Program {
     pub(super) state: Arc<Resource>,
     handle: ModuleHandle,
     pub(super) variables: Variables,
+    binary: Binary,
+    /// `None` if it is itself a kernel that was built again.
+    pub(super) origin: Option<Arc<Origin>>,
+    pub(super) waits_first: bool,
 }
 
 struct Unload {
@@ -42,14 +46,17 @@ impl Drop for Unload {
 
 impl Program {
     /// # Safety
-    /// `handle` is a `CUmodule` or a built `cl_program` of `device`, and the caller gives it up.
-    /// If the device uses `keep`, then `keep`'s own drop waits for work in flight.
-    pub unsafe fn new(
-        device: &Device,
-        handle: ModuleHandle,
-        variables: Variables,
-        keep: Box<dyn Send + Sync>,
-    ) -> Self {
+    /// `device`'s driver loaded it. If the device uses what it keeps, then that thing's own drop
+    /// waits for work in flight.
+    pub unsafe fn new(device: &Device, loaded: Loaded, origin: Option<Origin>) -> Self {
+        let Loaded {
+            handle,
+            variables,
+            keep,
+            binary,
+            waits_first,
+            ..
+        } = loaded;
         let unload = Unload {
             device: device.clone(),
             handle,
@@ -59,6 +66,9 @@ impl Program {
             state: Resource::kept(device, Handle::NULL, unload),
             handle,
             variables,
+            binary,
+            origin: origin.map(Arc::new),
+            waits_first,
         }
     }
 
@@ -71,18 +81,28 @@ impl Program {
         &self.state.device
     }
 
-    /// # Safety
-    /// `signature` has the true number and sizes of the parameters of `symbol`.
-    pub unsafe fn kernel(&self, symbol: &CStr, signature: Signature) -> Result<Kernel> {
-        let _entered = self.device().enter()?;
-        let (handle, limits) = self.device().driver().function(self.handle, symbol)?;
+    /// The binary's kernel at `index`, which runs `variant` where that allows the launch.
+    pub fn kernel(&self, index: usize, variant: Option<Arc<Variant>>) -> Result<Kernel> {
+        let (device, contents) = (self.device(), &*self.binary.0);
+        let (symbol, signature) = (
+            c_string(&contents.kernels[index].symbol)?,
+            contents.signatures[index].clone(),
+        );
+        let _entered = device.enter()?;
+        let (handle, limits) = device.driver().function(self.handle, &symbol)?;
         Ok(Kernel(Arc::new(LoadedKernel {
             program: self.clone(),
+            index,
             function: Function {
                 handle,
                 arguments: Mutex::new(()),
+                waits_first: self.waits_first,
             },
-            shortcut: Shortcut::new(&signature, self.device().facts().has_addresses),
+            shortcut: match variant {
+                None => Shortcut::new(&signature, device.facts().has_addresses),
+                Some(_) => Shortcut::NEVER,
+            },
+            variant,
             signature,
             limits,
             large_shared_allowed: AtomicBool::new(false),

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::memory::{Image, RawImage};
 use crate::resource::{Span, Use};
 use crate::signature::Type;
-use crate::vocabulary::{INLINE_ARGS, Sampler};
+use crate::vocabulary::{FieldKind, INLINE_ARGS, Sampler};
 use crate::{Buffer, Constant, View, ViewMut};
 
 /// One argument with its Rust type erased.
@@ -22,8 +22,7 @@ pub struct Slot<'a>(pub(crate) Given<'a>);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Given<'a> {
-    /// The type, the bytes, and the alignment if a Rust type tells it.
-    Value(Type, &'a [u8], Option<usize>),
+    Value(Type, &'a [u8], About),
     Memory(Type, Span<'a>, Access),
     SameAs(usize),
     Null,
@@ -38,6 +37,23 @@ pub(crate) enum Given<'a> {
     TensorMap(&'a [u8], Use<'a>),
     /// Memory that the kernel reaches through pointers.
     Also(&'a [Use<'a>]),
+}
+
+/// What else is known of a value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct About {
+    /// Only a Rust type tells it.
+    pub align: Option<usize>,
+    pub varies: bool,
+}
+
+impl About {
+    pub fn field_kind(self) -> FieldKind {
+        FieldKind::Value {
+            align: self.align.unwrap_or(1).min(8) as u8,
+            varies: self.varies,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,12 +108,18 @@ impl<A: AsSlots> Args for A {}
 impl<T: NoUninit> AsSlot for T {
     #[inline]
     fn slot(&self) -> Slot<'_> {
-        Slot(Given::Value(
-            Type::of::<T>(),
-            bytemuck::bytes_of(self),
-            Some(align_of::<T>()),
-        ))
+        Slot(value(self, false))
     }
+}
+
+#[inline(always)]
+fn value<T: NoUninit>(value: &T, varies: bool) -> Given<'_> {
+    let align = Some(align_of::<T>());
+    Given::Value(
+        Type::of::<T>(),
+        bytemuck::bytes_of(value),
+        About { align, varies },
+    )
 }
 
 macro_rules! arguments {
@@ -133,9 +155,10 @@ arguments! {
     [T: Pod] &mut Image<T> => |image| Given::Image { image: &image.raw, write: true };
     [] Sampler => |sampler| Given::Sampler(*sampler);
     [] SameAs => |same| Given::SameAs(same.0);
+    [T: NoUninit] Varying<T> => |varying| value(&varying.0, true);
     [] Null => |_null| Given::Null;
     [] RawPointer => |pointer| Given::RawPointer(pointer.0);
-    [] Bytes => |value| Given::Value(Type::Unknown, &value.0, None);
+    [] Bytes => |value| Given::Value(Type::Unknown, &value.0, About::default());
 }
 
 macro_rules! tuples {
@@ -183,6 +206,17 @@ pub fn same_as(index: usize) -> SameAs {
 /// A null pointer.
 #[derive(Clone, Copy, Debug)]
 pub struct Null;
+
+/// See [`varying`].
+#[derive(Clone, Copy, Debug)]
+pub struct Varying<T>(T);
+
+/// Passes a value that will change, such as a position, so that no kernel is
+/// [specialised](crate::Stream::optimize) on it.
+#[inline]
+pub fn varying<T: NoUninit>(value: T) -> Varying<T> {
+    Varying(value)
+}
 
 /// See [`optional`].
 #[derive(Clone, Copy, Debug)]

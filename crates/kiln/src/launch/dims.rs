@@ -22,6 +22,7 @@ pub struct Dims {
     pub(super) cluster: Option<Extent>,
     pub(super) cooperative: bool,
     pub(super) dependent: bool,
+    pub(super) varies: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,7 @@ impl Dims {
             cluster: None,
             cooperative: false,
             dependent: false,
+            varies: false,
         }
     }
 
@@ -78,6 +80,14 @@ impl Dims {
     #[must_use]
     pub fn shared_bytes(mut self, bytes: usize) -> Self {
         self.shared_bytes = bytes;
+        self
+    }
+
+    /// Says that the number of blocks will change, so that no kernel is
+    /// [specialised](crate::Stream::optimize) on it.
+    #[must_use]
+    pub fn varying(mut self) -> Self {
+        self.varies = true;
         self
     }
 

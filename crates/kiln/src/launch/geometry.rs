@@ -19,6 +19,7 @@ impl Geometry {
     ) -> Result<()> {
         let size = dims.size.padded(1);
         self.rank = dims.size.rank().max(dims.block.map_or(1, Extent::rank));
+        self.varies = dims.varies;
         self.shared_bytes = dims.shared_bytes.saturating_add(local_bytes);
         if self.shared_bytes != 0 {
             check_shared(kernel, dims, self.shared_bytes)?;

@@ -3,6 +3,7 @@
 pub(crate) mod addresses;
 mod also;
 mod args;
+pub(crate) mod assume;
 mod dims;
 mod geometry;
 mod pack;
@@ -13,8 +14,8 @@ use smallvec::SmallVec;
 
 pub use also::{Also, Readable, Writable, also_reads, also_writes};
 pub use args::{
-    Arg, ArgList, Args, Local, Null, Optional, RawPointer, ReadOnly, SameAs, optional, read_only,
-    same_as,
+    Arg, ArgList, Args, Local, Null, Optional, RawPointer, ReadOnly, SameAs, Varying, optional,
+    read_only, same_as, varying,
 };
 pub(crate) use args::{Given, Slot};
 pub use dims::Dims;
@@ -30,13 +31,13 @@ type Uses<'a> = SmallVec<[Use<'a>; INLINE_ARGS]>;
 
 /// Checks a launch, and gives it and what it uses to `then`.
 #[inline(never)]
-pub(crate) fn prepare<'a>(
+pub(crate) fn prepare<'a, R>(
     device: &Device,
     kernel: &'a Kernel,
     dims: &Dims,
     slots: &[Slot<'a>],
-    then: impl FnOnce(&Launch, &[Use<'a>]) -> Result<()>,
-) -> Result<()> {
+    then: impl FnOnce(&Launch, &[Use<'a>]) -> Result<R>,
+) -> Result<R> {
     let (mut launch, mut uses) = (Launch::default(), Uses::new());
     check(device, kernel, dims, slots, &mut launch, &mut uses)?;
     then(&launch, &uses)

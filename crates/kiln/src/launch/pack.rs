@@ -108,13 +108,14 @@ impl<'a> Position<'_, 'a> {
     #[inline]
     fn pack(&self, packed: &mut Packed, uses: &mut Uses<'a>) -> Result<()> {
         match (&self.slots[self.index].0, self.param.kind) {
-            (&Given::Value(given, bytes, align), ParamKind::Value(want))
+            (&Given::Value(given, bytes, about), ParamKind::Value(want))
                 if bytes.len() == self.param.size && (want == given || want.takes_value(given)) =>
             {
-                if let (Type::Struct(_), Type::Struct(_), Some(align)) = (want, given, align) {
+                if let (Type::Struct(_), Type::Struct(_), Some(align)) = (want, given, about.align)
+                {
                     self.check_struct_alignment(align)?;
                 }
-                packed.push_bytes(bytes, FieldKind::Value(align.unwrap_or(1).min(8) as u8));
+                packed.push_bytes(bytes, about.field_kind());
                 Ok(())
             }
             (&Given::Memory(element, span, access), _) => {
@@ -238,8 +239,8 @@ impl<'a> Position<'_, 'a> {
                 }
             },
             // An OpenCL driver that tells nothing of a parameter checks its size itself.
-            (Given::Value(_, bytes, _), _) if self.param.size == 0 => {
-                packed.push_bytes(bytes, FieldKind::Value(1))
+            (Given::Value(_, bytes, about), _) if self.param.size == 0 => {
+                packed.push_bytes(bytes, about.field_kind())
             }
             (Given::Null, _) if self.may_be_pointer() => packed.push_pointer(0, FieldKind::Other),
             (Given::RawPointer(address), _)

@@ -29,12 +29,19 @@ pub(crate) struct Shortcut {
 }
 
 impl Shortcut {
+    /// For a kernel whose launches all go the general way.
+    pub const NEVER: Self = Self {
+        codes: [NO_MATCH; INLINE_ARGS],
+        sizes: [0; INLINE_ARGS],
+        count: usize::MAX,
+        has_addresses: false,
+    };
+
     pub fn new(signature: &Signature, has_addresses: bool) -> Self {
         let mut shortcut = Self {
-            codes: [NO_MATCH; INLINE_ARGS],
-            sizes: [0; INLINE_ARGS],
             count: signature.params().len(),
             has_addresses,
+            ..Self::NEVER
         };
         for (index, param) in signature.params().iter().enumerate().take(INLINE_ARGS) {
             let (code, size) = match param.kind {

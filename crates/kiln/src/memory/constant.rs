@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use crate::error::bail;
 use crate::launch::addresses;
+use crate::launch::assume::MOST_CONSTANT_BYTES;
 use crate::resource::Mark;
 use crate::signature::Type;
 use crate::{Buffer, Result, Stream, View};
@@ -36,19 +38,25 @@ impl<T: Pod> Constant<T> {
                 "a constant holds at most {MAX_BYTES} bytes, not {size}; use `Stream::upload`"
             );
         }
-        // SAFETY: it is written whole below.
-        let buffer = unsafe { stream.uninit::<T>(values.len())? };
-        let (span, bytes) = (buffer.span(), bytemuck::cast_slice(values));
+        let (device, bytes) = (stream.device(), bytemuck::cast_slice(values));
+        let mut memory = device.allocator().allocate(&stream.queue, size)?;
+        if !addresses::fit_in(Type::of::<T>())
+            || !addresses::are_among(bytes, align_of::<T>(), device)
+        {
+            memory.mark(Mark::WithoutAddresses);
+            if let Some(memory) = Arc::get_mut(&mut memory).filter(|_| size <= MOST_CONSTANT_BYTES)
+            {
+                memory.constant = Some(bytes.into());
+            }
+        }
+        // SAFETY: the memory has room for them, and is written whole below.
+        let buffer = unsafe { Buffer::from_parts(memory, 0, values.len()) };
+        let span = buffer.span();
         if !bytes.is_empty() {
             let (queue, driver) = (&stream.queue, stream.device().driver());
             // SAFETY: a new buffer starts where its resource does, and has that many bytes.
             let write = || unsafe { driver.write(queue.handle, span.resource.handle, bytes) };
             queue.with_access([span.written()].into_iter(), write)?;
-        }
-        if !addresses::fit_in(Type::of::<T>())
-            || !addresses::are_among(bytes, align_of::<T>(), stream.device())
-        {
-            span.resource.mark(Mark::WithoutAddresses);
         }
         Ok(Self(buffer))
     }

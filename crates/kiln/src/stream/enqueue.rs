@@ -128,6 +128,11 @@ pub trait Enqueue: Sink {
                     &dims,
                     slots,
                     |launch, uses| {
+                        // A recorder keeps the plain kernel, since the launch may be updated.
+                        let variant = Self::RUNS_AT_ONCE
+                            .then(|| kernel.variant_for(launch, uses))
+                            .flatten();
+                        let kernel = variant.map_or(kernel, |variant| &variant.code);
                         // SAFETY: `prepare` checked the launch, and the caller vouches for the kernel.
                         unsafe { self.submit(Submit::new(Command::Launch(kernel, launch), uses)) }
                     },

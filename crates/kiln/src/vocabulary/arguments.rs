@@ -53,8 +53,13 @@ struct Field {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum FieldKind {
-    /// The user's own bytes, with the alignment of their type.
-    Value(u8),
+    /// The user's own bytes.
+    Value {
+        /// That of their type, up to 8.
+        align: u8,
+        /// Whether the user expects them to change.
+        varies: bool,
+    },
     /// A buffer's address or handle.
     Buffer,
     Other,
@@ -85,15 +90,15 @@ impl Packed {
         self.words[self.fields[argument].word as usize] = handle.address();
     }
 
-    /// The arguments that the user passed by value: the bytes and their alignment.
-    pub fn values(&self) -> impl Iterator<Item = (&[u8], usize)> {
-        self.fields.iter().filter_map(|field| match field.kind {
-            FieldKind::Value(align) => {
+    /// The kind and the bytes of each argument, apart from OpenCL's local memory.
+    pub fn fields(&self) -> impl Iterator<Item = (FieldKind, &[u8])> + Clone {
+        self.fields
+            .iter()
+            .filter(|field| field.word != LOCAL)
+            .map(|field| {
                 let bytes = bytemuck::cast_slice(&self.words[field.word as usize..]);
-                Some((&bytes[..field.bytes as usize], align.into()))
-            }
-            _ => None,
-        })
+                (field.kind, &bytes[..field.bytes as usize])
+            })
     }
 
     /// Replaces the address or handle of each buffer argument.

@@ -42,6 +42,8 @@ pub(crate) struct Function {
     pub handle: FunctionHandle,
     /// OpenCL keeps arguments on the kernel, so setting them and enqueueing is one step.
     pub arguments: Mutex<()>,
+    /// Its first instruction waits for the kernels ahead of it, so it may start before they end.
+    pub waits_first: bool,
 }
 
 /// A launch's validated geometry and arguments. The kernel is stored apart.

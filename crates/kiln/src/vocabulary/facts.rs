@@ -47,5 +47,7 @@ pub(crate) struct Limits {
     pub shared_bytes: usize,
     pub private_bytes: usize,
     pub max_block_threads: usize,
+    /// The source fixes its cluster, or says that it must have one.
+    pub requires_cluster: bool,
     pub required_block: Option<[usize; 3]>,
 }

@@ -86,6 +86,8 @@ pub(crate) struct Geometry {
     pub cluster: Option<[u32; 3]>,
     pub cooperative: bool,
     pub dependent: bool,
+    /// The user expects the grid to change.
+    pub varies: bool,
 }
 
 impl Geometry {

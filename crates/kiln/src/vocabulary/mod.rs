@@ -4,6 +4,7 @@
 //! the modules above.
 
 mod arguments;
+mod assumptions;
 pub(crate) mod callback;
 mod command;
 mod device;
@@ -15,6 +16,7 @@ mod raw;
 mod tensor;
 
 pub(crate) use arguments::{Arguments, FieldKind, INLINE_ARGS, Packed, Part};
+pub(crate) use assumptions::{ALIGNMENT, Assumed, Assumptions};
 pub(crate) use callback::HostCall;
 pub(crate) use command::{Base, Command, Fill, Function, Launch, MemoryCopy, Place};
 pub use device::{Backend, DeviceInfo, DeviceKind, Priority};

@@ -13,10 +13,12 @@ mod images;
 mod interop;
 mod launches;
 mod old_drivers;
+mod optimize;
 mod ordering;
 mod pointers;
 mod profile;
 mod random;
+mod specialize;
 mod support;
 mod temporaries;
 
@@ -43,10 +45,12 @@ fn main() {
         interop::tracing::tests(),
         launches::tests(),
         old_drivers::tests(),
+        optimize::tests(),
         ordering::tests(),
         pointers::tests(),
         profile::tests(),
         random::tests(),
+        specialize::tests(),
         temporaries::tests(),
     ]);
 }

@@ -20,10 +20,10 @@ const BUFFERS: usize = 6;
 const STREAMS: usize = 4;
 const PARTS: usize = 4;
 
-struct Random(u64);
+pub struct Random(pub u64);
 
 impl Random {
-    fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         self.0 = self
             .0
             .wrapping_mul(6_364_136_223_846_793_005)

@@ -293,6 +293,30 @@ impl GraphDriver for Context {
         }
     }
 
+    fn can_overlap(&self) -> bool {
+        self.version >= 12030
+    }
+
+    fn add_overlap(
+        &self,
+        graph: GraphHandle,
+        earlier: NodeHandle,
+        later: NodeHandle,
+    ) -> Result<()> {
+        let edge = CUgraphEdgeData {
+            from_port: CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
+            type_: CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8,
+            ..Default::default()
+        };
+        // SAFETY: as for `add_node`.
+        unsafe {
+            cu!(
+                self,
+                cuGraphAddDependencies_v2(graph.get(), &earlier.get(), &later.get(), &edge, 1)
+            )
+        }
+    }
+
     fn create_condition(&self, graph: GraphHandle) -> Result<Condition> {
         // SAFETY: the graph is alive.
         unsafe {

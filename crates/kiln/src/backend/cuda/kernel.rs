@@ -11,8 +11,8 @@ use super::Context;
 use crate::Result;
 use crate::signature::Scalar;
 use crate::vocabulary::{
-    Arguments, FunctionHandle, Geometry, Handle, INLINE_ARGS, Limits, MemoryHandle, ModuleHandle,
-    Swizzle, TensorLayout,
+    Arguments, Function, FunctionHandle, Geometry, Handle, INLINE_ARGS, Limits, MemoryHandle,
+    ModuleHandle, Swizzle, TensorLayout,
 };
 
 pub(super) type Pointers = SmallVec<[*mut c_void; INLINE_ARGS]>;
@@ -76,6 +76,12 @@ impl Context {
             private_bytes: get(A::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             max_block_threads: get(A::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             required_block: None,
+            requires_cluster: [
+                A::CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET,
+                A::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+            ]
+            .into_iter()
+            .any(|attribute| self.has_clusters && get(attribute).is_ok_and(|value| value > 0)),
         };
         Ok((Handle::new(function), limits))
     }
@@ -139,19 +145,20 @@ impl Context {
     pub unsafe fn launch(
         &self,
         stream: CUstream,
-        function: FunctionHandle,
+        function: &Function,
         geometry: &Geometry,
         args: impl Arguments,
     ) -> Result<()> {
         let mut pointers = Pointers::new();
         point_at(args, &mut pointers);
-        let (function, args) = (function.get(), pointers.as_mut_ptr());
+        let (waits_first, args) = (function.waits_first, pointers.as_mut_ptr());
+        let function = function.handle.get();
         let ([x, y, z], [bx, by, bz]) = (
             geometry.grid.map(|n| n as u32),
             geometry.block.map(|n| n as u32),
         );
         let shared = geometry.shared_bytes as u32;
-        if geometry.is_plain() {
+        if geometry.is_plain() && !waits_first {
             // SAFETY: the caller's promise. The driver copies the arguments before it returns.
             return unsafe {
                 cu!(
@@ -172,7 +179,11 @@ impl Context {
                 )
             };
         }
-        let mut attributes = attributes(geometry);
+        let dependent = geometry.dependent || waits_first;
+        let mut attributes = attributes(&Geometry {
+            dependent,
+            ..*geometry
+        });
         let config = CUlaunchConfig {
             gridDimX: x,
             gridDimY: y,

@@ -140,12 +140,7 @@ impl Context {
         unsafe {
             match command {
                 Command::Launch(function, launch) => self.hoping_bound(queue, || {
-                    self.launch(
-                        stream,
-                        function.handle,
-                        &launch.geometry,
-                        launch.args.iter(),
-                    )
+                    self.launch(stream, function, &launch.geometry, launch.args.iter())
                 }),
                 Command::Fill(fill) => self.fill(stream, fill),
                 Command::Copy(copy) => self.copy(stream, copy),

@@ -40,6 +40,7 @@ impl Context {
         let required = get!(CL_KERNEL_COMPILE_WORK_GROUP_SIZE, [usize; 3]);
         Ok(Limits {
             registers: None,
+            requires_cluster: false,
             shared_bytes: get!(CL_KERNEL_LOCAL_MEM_SIZE, u64) as usize,
             private_bytes: get!(CL_KERNEL_PRIVATE_MEM_SIZE, u64) as usize,
             max_block_threads: get!(CL_KERNEL_WORK_GROUP_SIZE, usize),

@@ -30,8 +30,8 @@ const LOADER_LOG_BYTES: usize = 4 << 10;
 /// Builds for one open device.
 pub(crate) struct Loader<'a> {
     driver: &'a Driver,
-    context: &'a Context,
-    device: &'a DeviceInfo,
+    pub(super) context: &'a Context,
+    pub(super) device: &'a DeviceInfo,
 }
 
 /// A module that is unloaded again, unless its load succeeds to the end.
@@ -86,12 +86,15 @@ impl<'a> Loader<'a> {
         {
             jit = jit.max_registers(count);
         }
-        let mut module = self.load(binary, &jit)?;
+        let mut module = match self.overlaps(options) {
+            true => self.load_overlapping(binary, &jit)?,
+            false => self.load(binary, &jit)?,
+        };
         module.report.jit = linked.jit.or(module.report.jit);
         Ok(module)
     }
 
-    fn destination(&self, options: &BuildOptions) -> Result<Destination> {
+    pub(super) fn destination(&self, options: &BuildOptions) -> Result<Destination> {
         let Some(gpu) = Arch::of(self.device) else {
             bail!(
                 Driver,
@@ -108,7 +111,8 @@ impl<'a> Loader<'a> {
             );
         }
         let is_emulated = self.device.is_emulated();
-        let needs_ptx = is_emulated || options.jit.code_generation().is_some();
+        let needs_ptx =
+            is_emulated || options.jit.code_generation().is_some() || self.overlaps(options);
         Ok(Destination {
             arch: if needs_ptx { arch.ptx() } else { arch },
             // The emulator reads the PTX of any release.
@@ -278,7 +282,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn load(&self, mut binary: Binary, jit: &JitOptions) -> Result<Loaded> {
+    pub(super) fn load(&self, mut binary: Binary, jit: &JitOptions) -> Result<Loaded> {
         jit.check_inputs(std::slice::from_ref(&binary), false)?;
         let _entered = self.driver.enter()?;
         let log_bytes = if binary.format() == Format::Cubin {
@@ -331,6 +335,7 @@ impl<'a> Loader<'a> {
                 false => binary.0.shared_state(),
             },
             keep: Box::new(jit.clone()),
+            waits_first: false,
             binary,
             report,
         })

@@ -10,8 +10,10 @@ mod loader;
 mod nvcc;
 mod nvrtc;
 mod probes;
+mod rebuild;
 mod standard;
 mod toolkit;
+mod wrapper;
 mod writes;
 
 pub(in crate::backend) use describe::describe;

@@ -67,6 +67,7 @@ impl<'a> Builder<'a> {
         };
         Ok(Loaded {
             handle: Handle::new(program.into_raw()),
+            waits_first: false,
             variables: binary.0.shared_state(),
             keep: Box::new(()),
             binary,
