@@ -115,9 +115,10 @@ impl Lexer<'_> {
             return Ok(None);
         }
         let start = self.peek.start + 1;
-        Ok(Some(
-            self.source[start..self.skip_group("(", ")")? - 1].into(),
-        ))
+        match &self.source[start..self.skip_group("(", ")")? - 1] {
+            text if text.len() > 200 => Err(self.error("an attribute has over 200 characters")),
+            text => Ok(Some(text.into())),
+        }
     }
 
     fn space(&mut self) -> Option<Space> {

@@ -1,6 +1,6 @@
 //! Gives the names of inner scopes spellings of their own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::{Function, Statement};
 
@@ -35,7 +35,10 @@ impl Function {
     /// Renames what inner scopes declare, so that a name means one thing in the whole function and a pass can ignore
     /// the braces. Inline assembly and calls declare the same names again and again.
     pub fn make_names_unique(&mut self) {
-        let marker = self.unused_marker();
+        let taken = self.taken_suffixes();
+        let mut suffixes = (0u64..)
+            .filter(|number| !taken.contains(number))
+            .map(|number| format!("$s{number}_"));
         let Some(body) = &mut self.body else { return };
 
         // A label can be used before it stands, so labels are declared first.
@@ -45,7 +48,7 @@ impl Function {
                 (Statement::Open, _) => {
                     open.push(scopes.len());
                     scopes.push(Scope {
-                        suffix: format!("{marker}{}_", scopes.len()),
+                        suffix: suffixes.next().unwrap_or_default(),
                         ..Scope::default()
                     });
                 }
@@ -100,15 +103,15 @@ impl Function {
         }
     }
 
-    /// `$` and a run of `s` that is longer than any after a `$` in the function's names.
-    fn unused_marker(&mut self) -> String {
-        let mut longest = 0;
+    /// The numbers of the suffixes such as `$s3_` that the function's names have already.
+    fn taken_suffixes(&mut self) -> HashSet<u64> {
+        let mut taken = HashSet::new();
         let mut see = |name: &mut String| {
-            let runs = name
-                .split('$')
-                .skip(1)
-                .map(|part| part.bytes().take_while(|&letter| letter == b's').count());
-            longest = runs.fold(longest, usize::max);
+            taken.extend(
+                name.split("$s")
+                    .skip(1)
+                    .filter_map(|part| part.split('_').next()?.parse::<u64>().ok()),
+            );
         };
         self.parameters
             .iter_mut()
@@ -132,7 +135,7 @@ impl Function {
                 _ => {}
             }
         }
-        format!("${}", "s".repeat(longest + 1))
+        taken
     }
 }
 

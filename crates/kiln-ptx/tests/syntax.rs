@@ -164,7 +164,7 @@ fn inner_scopes_get_names_of_their_own() {
 
     let mut clash = kernel(".reg .b32 a$s0_; { .reg .b32 a; mov.b32 a, a$s0_; }").unwrap();
     clash.make_names_unique();
-    assert!(clash.to_string().contains("mov.b32 a$ss0_, a$s0_;"));
+    assert!(clash.to_string().contains("mov.b32 a$s1_, a$s0_;"));
 }
 
 #[test]

@@ -193,13 +193,13 @@ pub(crate) fn read_binary(name: &str, image: Vec<u8>) -> Result<Binary> {
         Format::Ptx => {
             let decoded = kiln_source::decode(&contents.image);
             let ptx = Text::new(name, None, decoded.trim_end_matches('\0')).content;
-            let symbols = ptx::read(&ptx);
-            if symbols.target.is_none() || ptx.contains('\0') {
+            if !ptx.contains(".target") || ptx.contains('\0') {
                 bail!(
                     InvalidInput,
                     "{name} is not PTX, a cubin, a fatbin or SPIR-V"
                 );
             }
+            let symbols = ptx::read(name, &ptx)?;
             // The driver refuses other characters, even in a comment.
             let image = ptx.replace(|c: char| !c.is_ascii(), "?").into();
             Some(cuda::describe(Contents { image, ..contents }, &symbols))

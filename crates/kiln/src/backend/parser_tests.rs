@@ -62,7 +62,9 @@ proptest! {
 
     #[test]
     fn any_ptx_or_symbol_is_read(ptx in soup(PTX), symbol in soup(MANGLED)) {
-        prop_assert!(ptx::read(&ptx).kernels.len() <= ptx.matches("entry").count());
+        let ptx = format!(".version 8.0\n.target sm_90\n{ptx}");
+        let kernels = ptx::read("test", &ptx).map_or(0, |symbols| symbols.kernels.len());
+        prop_assert!(kernels <= ptx.matches("entry").count());
         let _ = Binary::new("test", ptx);
         cxx::read_probe(&symbol);
         cxx::Function::of(&symbol).and_then(|function| function.refine(&[symbols::sized_param(8, 8)]));

@@ -85,7 +85,7 @@ pub(super) fn describe(
         }
     }
 
-    let symbols = ptx::read(ptx);
+    let symbols = ptx::read(&contents.name, ptx)?;
     let variables = symbols.variables.iter().map(|variable| &*variable.symbol);
     learnt.read_only = writes::read_only(ptx, variables.collect());
     let missed = symbols
