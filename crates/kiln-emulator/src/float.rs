@@ -174,6 +174,33 @@ impl Format {
         }
     }
 
+    /// The same precision, with exponents that no product or quotient of this format's numbers exceeds.
+    pub fn unbounded(self) -> Self {
+        Self {
+            exponent_bits: 10,
+            ..self
+        }
+    }
+
+    /// Rounds a value that has this precision already. A GPU flushes what is too small at that point, even if
+    /// it would round to a normal number.
+    pub fn round_or_flush(self, value: f64, rounding: Rounding) -> u64 {
+        let is_tiny = value.abs() < power_of_two(self.min_exponent());
+        self.round(if is_tiny { 0f64.copysign(value) } else { value }, rounding)
+    }
+
+    /// A quiet NaN with the sign and the leading bits of one of another format.
+    pub fn nan_like(self, from: Self, bits: u64) -> u64 {
+        let payload = (bits << (64 - from.fraction_bits) | 1 << 63) >> (64 - self.fraction_bits);
+        self.infinity()
+            | payload
+            | if bits & from.sign() == 0 {
+                0
+            } else {
+                self.sign()
+            }
+    }
+
     #[inline]
     pub fn round(self, value: f64, rounding: Rounding) -> u64 {
         match (self, rounding) {

@@ -90,6 +90,6 @@ impl<'a> Launch<'a> {
 pub struct Statistics {
     /// PTX instructions, counted once for each thread that reached them.
     pub instructions: u64,
-    /// The handle and value of each call of `cudaGraphSetConditional`, in order.
+    /// Each handle that was given to `cudaGraphSetConditional`, and its last value.
     pub conditions: Vec<(u64, u32)>,
 }

@@ -102,7 +102,11 @@ pub(crate) enum Action {
     Load(Box<Access>),
     Store(Box<Access>),
     /// The function takes the old value, two sources and whether the memory is global, and gives the new value.
-    Atomic(Box<Access>, LaneFn),
+    Atomic {
+        access: Box<Access>,
+        function: LaneFn,
+        compares: bool,
+    },
     /// Starts a copy of the access's rows, which is finished by [`Action::AwaitCopies`].
     StartCopy(Box<Access>),
     CommitCopies,
@@ -264,6 +268,8 @@ pub(crate) struct Mma {
     pub shape: [usize; 3],
     /// D, A, B and C.
     pub fragments: [Fragment; 4],
+    /// How many products are added in one step.
+    pub group: usize,
     pub saturate: bool,
     pub rounding: crate::float::Rounding,
 }

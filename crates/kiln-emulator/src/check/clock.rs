@@ -110,6 +110,15 @@ pub(crate) struct Release {
 }
 
 impl Release {
+    /// One that stands for fences of several warps, with all that they knew.
+    pub fn joint(known: Known) -> Self {
+        Self {
+            known,
+            block_time: 0,
+            time: 0,
+        }
+    }
+
     pub fn add_to(&self, known: &mut Known, block: u32, warp: usize) {
         known.join(&self.known);
         known.raise(block, WHOLE_BLOCK, self.block_time);
@@ -148,6 +157,12 @@ impl WarpClock {
             joined[lane] = time;
         }
         lanes(mask).for_each(|lane| times[lane] = joined);
+    }
+
+    /// Whether all that it knows comes from barriers of the whole block.
+    #[inline]
+    pub fn knows_only_barriers(&self) -> bool {
+        self.warp_time <= self.block_time && self.lane_times.is_none() && self.known.0.is_none()
     }
 
     pub fn release(&self, time: u32) -> Release {

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use super::clock::WarpClock;
 use crate::memory::history::{Footprint, Run};
 use crate::memory::{Region, lock};
+use crate::program::lanes;
 use crate::report::Report;
 use crate::run::Budget;
 
@@ -18,7 +19,8 @@ const GROUP_PAGES: usize = 256;
 
 const THREAD: u32 = (1 << 10) - 1;
 const STRONG: u32 = 1 << 10;
-/// A write that later reads need no order with: several threads wrote that same value, or a volatile read has seen it.
+/// A write that later reads need no order with: several threads wrote that same value, a volatile read has
+/// seen it, or it is a compare-and-swap.
 const SETTLED: u32 = 1 << 11;
 const SITE_SHIFT: u32 = 12;
 
@@ -78,6 +80,13 @@ impl<'a> Accessor<'a> {
         }
     }
 
+    /// The usual loop around `atomicCAS` starts with a plain read, whose value the swap then checks. So a swap does
+    /// not race with reads.
+    pub fn comparing(mut self, compares: bool) -> Self {
+        self.stamp.detail |= if compares { SETTLED } else { 0 };
+        self
+    }
+
     #[inline(always)]
     fn stamp(&self, lane: usize) -> Stamp {
         Stamp {
@@ -117,6 +126,8 @@ pub(crate) struct Page {
     split: u32,
     writes: Vec<Stamp>,
     reads: Vec<[Stamp; 2]>,
+    /// The block and time of the latest write, with the greatest time if several blocks wrote.
+    latest: Stamp,
 }
 
 impl Page {
@@ -157,6 +168,41 @@ impl Page {
         first..first + ((size as usize) << self.split >> 2)
     }
 
+    /// Records the reads of these lanes, and says so, in the usual case that no write to the page can race with them.
+    #[inline(always)]
+    pub fn read_quickly(
+        &mut self,
+        by: &Accessor<'_>,
+        mask: u32,
+        addresses: &[u64; 32],
+        size: u32,
+    ) -> bool {
+        let (own, barrier) = (by.stamp, by.clock.block_time);
+        let is_behind = |old: Stamp| {
+            if old.block == own.block {
+                old.time < barrier
+            } else {
+                (old.block == 0) | by.in_shared
+            }
+        };
+        if own.detail & STRONG != 0 || !is_behind(self.latest) || !by.clock.knows_only_barriers() {
+            return false;
+        }
+        let (shift, count) = (2 - self.split, self.span(0, size).len());
+        for offset in 0..count {
+            let cells = &mut self.reads[offset..];
+            for lane in lanes(mask) {
+                let (reads, new) = (
+                    &mut cells[(addresses[lane] as usize % PAGE_BYTES) >> shift],
+                    by.stamp(lane),
+                );
+                let is_own = (reads[0].block == new.block) & (reads[0].thread() == new.thread());
+                reads[usize::from(!(is_behind(reads[0]) | is_own))] = new;
+            }
+        }
+        true
+    }
+
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -195,6 +241,13 @@ impl Page {
         is_repeat: impl Fn() -> bool,
     ) -> Result<(), Rival> {
         let new = by.stamp(lane);
+        let others_wrote = !by.in_shared
+            && self.latest.block != 0
+            && (self.latest.block != new.block || self.latest.time == u32::MAX);
+        self.latest = Stamp {
+            time: if others_wrote { u32::MAX } else { new.time },
+            ..new
+        };
         for cell in self.span(address, size) {
             let write = &mut self.writes[cell];
             let contested = by.races(new, *write);
@@ -208,7 +261,11 @@ impl Page {
                     wrote: true,
                 });
             }
-            if let Some(reads) = self.reads.get_mut(cell) {
+            if let Some(reads) = self
+                .reads
+                .get_mut(cell)
+                .filter(|_| new.detail & SETTLED == 0)
+            {
                 if let Some(&stamp) = reads.iter().find(|&&read| by.races(new, read)) {
                     return Err(Rival {
                         stamp,
@@ -283,30 +340,21 @@ impl Shadow {
     pub fn footprint(&self, origin: u64) -> Footprint {
         let mut footprint = Footprint::default();
         self.each_page(|address, page| {
-            let size = 4 >> page.split;
-            let add = |runs: &mut Vec<Run>, cell: u64, stamp: Stamp| {
-                let (start, site, strong) = (
-                    (address + cell * size).wrapping_sub(origin),
-                    stamp.site(),
-                    stamp.detail & STRONG != 0,
-                );
-                match runs.last_mut() {
-                    _ if stamp.block == 0 => {}
-                    Some(last) if (last.end, last.site) == (start, site) => last.end += size,
-                    _ => runs.push(Run {
-                        start,
-                        end: start + size,
-                        site,
-                        strong,
-                    }),
-                }
-            };
-            (0..)
-                .zip(&page.writes)
-                .for_each(|(cell, write)| add(&mut footprint.writes, cell, *write));
-            (0..)
-                .zip(&page.reads)
-                .for_each(|(cell, reads)| add(&mut footprint.reads, cell, reads[0]));
+            let (start, size) = (address.wrapping_sub(origin), 4 >> page.split);
+            add_runs(
+                &mut footprint.writes,
+                &page.writes,
+                |write| *write,
+                start,
+                size,
+            );
+            add_runs(
+                &mut footprint.reads,
+                &page.reads,
+                |reads| reads[0],
+                start,
+                size,
+            );
         });
         footprint
     }
@@ -325,5 +373,30 @@ impl Shadow {
             }
         });
         found
+    }
+}
+
+/// Adds the accesses of a page's cells, which have `size` bytes each.
+fn add_runs<T>(
+    runs: &mut Vec<Run>,
+    cells: &[T],
+    stamp: impl Fn(&T) -> Stamp,
+    mut start: u64,
+    size: u64,
+) {
+    let site = |cell: &T| (stamp(cell).block != 0).then(|| stamp(cell).site());
+    for alike in cells.chunk_by(|a, b| site(a) == site(b)) {
+        let end = start.wrapping_add(alike.len() as u64 * size);
+        match (site(&alike[0]), runs.last_mut()) {
+            (None, _) => {}
+            (Some(site), Some(last)) if (last.end, last.site) == (start, site) => last.end = end,
+            (Some(site), _) => runs.push(Run {
+                start,
+                end,
+                site,
+                strong: stamp(&alike[0]).detail & STRONG != 0,
+            }),
+        }
+        start = end;
     }
 }

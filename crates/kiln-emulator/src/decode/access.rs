@@ -137,9 +137,7 @@ impl Decoder<'_> {
         let [to, address] = exactly(self.take_hints(operands))?;
         let (space, targets) = (self.take_space(), self.all_targets(to)?);
         let ((ty, size), place) = (self.take_shape(targets.len())?, self.place(address, space)?);
-        // The usual loop around `atomicCAS` starts with a plain read, whose value the swap then checks.
-        let starts_swap = matches!(address, Operand::Address(base, offset) if self.scope.swapped.contains(&(base.clone(), *offset)));
-        let strong = self.take_order(None) || starts_swap;
+        let strong = self.take_order(None);
 
         let in_arguments = match address {
             Operand::Address(Some(name), offset) => {
@@ -267,7 +265,11 @@ impl Decoder<'_> {
             _ => Box::new(move |[old, b, c, _]| if value(old) == value(b) { c } else { old }),
         };
         self.emit(
-            Action::Atomic(place.access(ty.width() / 8, Vec::new(), true), function),
+            Action::Atomic {
+                access: place.access(ty.width() / 8, Vec::new(), true),
+                function,
+                compares: operation == "cas",
+            },
             target,
             &sources,
         );
@@ -444,7 +446,11 @@ impl Decoder<'_> {
         let function =
             Box::new(move |[state, count, ..]: [u64; 4]| arrive(state, count & PENDING, leaves));
         self.emit(
-            Action::Atomic(place.access(8, Vec::new(), true), function),
+            Action::Atomic {
+                access: place.access(8, Vec::new(), true),
+                function,
+                compares: false,
+            },
             target,
             &[place.base, count],
         );

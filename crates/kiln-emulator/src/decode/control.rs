@@ -20,7 +20,10 @@ impl Decoder<'_> {
                 let labels = self.scope.tables.get(table).cloned();
                 let labels = labels
                     .ok_or_else(|| Problem::Invalid(format!("there is no table `{table}`")))?;
-                self.table_entries += labels.len();
+                self.table_entries += labels
+                    .iter()
+                    .map(|label| label.to_string().len().div_ceil(32))
+                    .sum::<usize>();
                 (
                     Action::BranchTable(Vec::new()),
                     self.source(index, Ty::U32)?,

@@ -118,7 +118,7 @@ impl Decoder<'_> {
             .map_or(Rounding::NearestEven, rounding);
         let (flush, finite) = (self.take("ftz"), self.take("satfinite"));
         let before = Finish {
-            flush: flush && from == float::F32,
+            flush: flush && from == float::F32 && to.exponent_bits >= 8,
             ..Finish::NONE
         };
         let after = Finish {
@@ -126,10 +126,20 @@ impl Decoder<'_> {
             saturate,
             relu: self.take("relu"),
         };
+        let keeps_nan = from == float::F64 || rounding == Rounding::NearestAway;
         move |bits| {
             let value = from.value(before.operand(from, bits));
-            let mut result = to.round(whole.map_or(value, |whole| whole.whole(value)), rounding);
-            if finite && !value.is_nan() && result & !to.sign() >= to.infinity() {
+            let value = whole.map_or(value, |whole| whole.whole(value));
+            let mut result = match (to, from) {
+                (float::F32, float::BF16) => bits << 16 & 0xffff_ffff,
+                _ if value.is_nan() && keeps_nan => to.nan_like(from, bits),
+                _ if after.flush => to.round_or_flush(
+                    to.unbounded().value(to.unbounded().round(value, rounding)),
+                    rounding,
+                ),
+                _ => to.round(value, rounding),
+            };
+            if finite && (keeps_nan || !value.is_nan()) && result & !to.sign() >= to.infinity() {
                 result -= 1;
             }
             after.result(to, result) << if to == float::TF32 { 13 } else { 0 }

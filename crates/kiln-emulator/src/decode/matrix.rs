@@ -204,7 +204,10 @@ impl Decoder<'_> {
             .then(|| self.take_rounding())
             .flatten()
             .unwrap_or(Rounding::NearestEven);
+        // The GPU runs the one `wmma` of tf32 as two products of half the depth.
+        let group = if shape == [16, 16, 8] { 4 } else { 16 };
         let mma = Mma {
+            group,
             shape: shape.map(|size| size as usize),
             fragments,
             saturate,

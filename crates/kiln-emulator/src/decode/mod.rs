@@ -62,8 +62,6 @@ struct Scope {
     frame_used: usize,
     /// The row of the carry flag.
     carry: Option<u32>,
-    /// The addresses that some `atom.cas` uses.
-    swapped: std::collections::HashSet<(Option<String>, i64)>,
 }
 
 struct Decoder<'a> {
@@ -79,7 +77,7 @@ struct Decoder<'a> {
     called: Vec<usize>,
     /// Whether a call goes through a pointer, which may name any function.
     calls_indirectly: bool,
-    /// The entries of all branch tables, which count as operations.
+    /// The size of all branch tables, in operations.
     table_entries: usize,
     /// Rows that hold a value from one op to another of the same instruction.
     temporaries: Vec<u32>,
@@ -205,19 +203,10 @@ impl Decoder<'_> {
     fn body(&mut self, function: &Function, parameters: &[Parameter]) -> Decoded {
         self.signature(function, parameters)?;
         for statement in function.statements() {
-            match statement {
-                Statement::Targets(label, targets) => {
-                    _ = self
-                        .scope
-                        .tables
-                        .insert(label.clone(), targets.operands.clone())
-                }
-                Statement::Instruction(swap) if swap.name() == "atom" && swap.has("cas") => {
-                    if let Some(Operand::Address(base, offset)) = swap.operands.get(1) {
-                        self.scope.swapped.insert((base.clone(), *offset));
-                    }
-                }
-                _ => {}
+            if let Statement::Targets(label, targets) = statement {
+                self.scope
+                    .tables
+                    .insert(label.clone(), targets.operands.clone());
             }
         }
         let (mut positions, mut frames) = (Positions::default(), Vec::new());

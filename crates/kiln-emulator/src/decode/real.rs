@@ -43,9 +43,6 @@ impl Finish {
     }
 }
 
-/// An operation on the bits of one element of each operand.
-type Operation = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;
-
 /// `min` or `max`, which hold -0 to be less than +0.
 pub(super) fn extreme(format: Format, greatest: bool, a: u64, b: u64) -> u64 {
     match (format.value(a), format.value(b)) {
@@ -79,6 +76,9 @@ impl Decoder<'_> {
         };
         let rounding = self.take_rounding().unwrap_or(Rounding::NearestEven);
         let approximate = self.take("approx");
+        if finish.flush && format == float::F64 && !approximate {
+            return Err(Problem::Form);
+        }
         if name == "div" {
             self.take("full");
         }
@@ -100,8 +100,21 @@ impl Decoder<'_> {
                         self.on_bits(name, format)?
                     }
                     _ if approximate => approximation(name, format, finish.flush)?,
-                    _ => rounded(name, format, rounding)?,
+                    _ if finish.flush => {
+                        let (wide, operation) = (
+                            format.unbounded(),
+                            rounded(name, format, format.unbounded(), rounding)?,
+                        );
+                        Box::new(move |sources| {
+                            format.round_or_flush(wide.value(operation(sources)), rounding)
+                        })
+                    }
+                    _ => rounded(name, format, format, rounding)?,
                 };
+                if finish == Finish::NONE && !ty.pair {
+                    self.lane(target, &sources, operation);
+                    return Ok(());
+                }
                 let element = move |sources: [u64; 4]| {
                     finish.result(
                         format,
@@ -118,11 +131,24 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn on_bits(&mut self, name: &str, format: Format) -> Decoded<Operation> {
+    fn on_bits(&mut self, name: &str, format: Format) -> Decoded<LaneFn> {
         let (sign, is_nan) = (format.sign(), move |bits| format.value(bits).is_nan());
+        let loses_nan = format != float::F64;
         Ok(match name {
-            "neg" => Box::new(move |[a, ..]| if is_nan(a) { format.nan() } else { a ^ sign }),
-            "abs" => Box::new(move |[a, ..]| if is_nan(a) { format.nan() } else { a & !sign }),
+            "neg" => Box::new(move |[a, ..]| {
+                if loses_nan && is_nan(a) {
+                    format.nan()
+                } else {
+                    a ^ sign
+                }
+            }),
+            "abs" => Box::new(move |[a, ..]| {
+                if loses_nan && is_nan(a) {
+                    format.nan()
+                } else {
+                    a & !sign
+                }
+            }),
             "copysign" => Box::new(move |[a, b, ..]| a & sign | b & !sign),
             "testp" => {
                 let test = self.take_any(&[
@@ -336,8 +362,9 @@ fn outcomes(relation: &str) -> Option<u8> {
     })
 }
 
-fn rounded(name: &str, format: Format, rounding: Rounding) -> Decoded<Operation> {
-    let value = move |bits| format.value(bits);
+/// An operation on values of `from`, whose result is rounded to `format`.
+fn rounded(name: &str, from: Format, format: Format, rounding: Rounding) -> Decoded<LaneFn> {
+    let value = move |bits| from.value(bits);
     Ok(match name {
         "add" => Box::new(move |[a, b, ..]| format.fma(value(a), 1.0, value(b), rounding)),
         "sub" => Box::new(move |[a, b, ..]| format.fma(value(a), 1.0, -value(b), rounding)),
@@ -353,7 +380,7 @@ fn rounded(name: &str, format: Format, rounding: Rounding) -> Decoded<Operation>
 }
 
 /// A GPU looks these up in tables that are not published. The emulator gives the nearest value instead.
-fn approximation(name: &str, format: Format, flush: bool) -> Decoded<Operation> {
+fn approximation(name: &str, format: Format, flush: bool) -> Decoded<LaneFn> {
     let function: fn(f64, f64) -> f64 = match name {
         // The GPU multiplies by the reciprocal, which it flushes to zero for so large a divisor.
         "div" => |a, b| {

@@ -292,6 +292,9 @@ impl Runner<'_> {
         let (by, size) = (self.accessor(view, access.strong), access.size);
         while let Some((address, group)) = take_page(addresses, &mut mask) {
             let mut page = shadow.page(address, size, false, &self.grid.budget)?;
+            if page.read_quickly(&by, group, addresses, size) {
+                continue;
+            }
             for lane in lanes(group) {
                 if let Err(rival) = page.read(&by, lane, addresses[lane], size) {
                     return Err(self.race(
@@ -422,7 +425,12 @@ impl Runner<'_> {
                 if let Err(rival) = page.write(&by, lane, addresses[lane], size, is_repeat) {
                     return Err(self.race(true, size, addresses[lane], allocation, lane, rival));
                 }
-                write(lane);
+                match access.rows[..] {
+                    [row] if size == 4 => {
+                        words[indices[lane] as usize].store(rows[row as usize][lane], Relaxed)
+                    }
+                    _ => write(lane),
+                }
             }
         }
         Ok(())

@@ -68,6 +68,7 @@ impl Runner<'_> {
         op: &Op,
         access: &Access,
         function: &LaneFn,
+        compares: bool,
         mut mask: u32,
     ) -> Result<(), Report> {
         let (addresses, size) = (self.addresses(op, access), access.size);
@@ -87,7 +88,7 @@ impl Runner<'_> {
                 self.acquire(address);
                 if let Some(shadow) = &view.shadow {
                     let written = shadow.page(address, size, true, &self.grid.budget)?.write(
-                        &self.accessor(&view, true),
+                        &self.accessor(&view, true).comparing(compares),
                         lane,
                         address,
                         size,

@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::access::View;
 use super::step::{Pause, Runner};
 use super::warp::{State, Warp};
 use super::{Grid, Worker, lanes_where, unflatten};
-use crate::check::clock::{BlockTime, Known};
+use crate::check::clock::{BlockTime, Known, Release};
 use crate::check::race::Shadow;
 use crate::memory::{Allocation, Region, RegionKind};
 use crate::program::{
@@ -149,13 +148,7 @@ impl Block {
                 Pause::Polling => polling = true,
                 Pause::Waiting => {}
             }
-            if grid.launch.stop.is_some_and(|stop| stop.load(Relaxed)) {
-                return Err(runner.kernel_fault(
-                    ReportKind::Stopped,
-                    "was stopped before its end",
-                    runner.warp.live,
-                ));
-            }
+            runner.check_stop()?;
             self.live[index] = warp.live;
             if warp.live == 0 {
                 worker.spare_warps.extend(self.warps[index].take());
@@ -198,6 +191,7 @@ impl Block {
         self.common.in_use &= !(1 << number);
         if arrivals.expected == 0 {
             self.check_skipped(grid, worker, &arrivals)?;
+            self.share_fences();
             self.warps
                 .iter()
                 .flatten()
@@ -248,6 +242,28 @@ impl Block {
             }
         }
         Ok(true)
+    }
+
+    /// Where each thread has a fence before a barrier, one thread's write after it announces the work of all.
+    fn share_fences(&mut self) {
+        for scope in 0..2 {
+            let mut joint = None;
+            for warp in self.warps.iter().flatten() {
+                if let Some(release) = &warp.clock.releases[scope] {
+                    release.add_to(
+                        joint.get_or_insert_default(),
+                        self.common.index as u32,
+                        warp.index,
+                    );
+                }
+            }
+            if let Some(joint) = joint.map(Release::joint) {
+                self.warps
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|warp| warp.clock.releases[scope] = Some(joint.clone()));
+            }
+        }
     }
 
     /// A thread may end before a barrier. It may not go around it, and do what the others do only after it.

@@ -37,6 +37,7 @@ impl Arguments for Packed<'_, '_> {
 impl Runner<'_> {
     /// Reads up to 8 bytes, which must be initialised.
     fn read_value(&mut self, address: u64, size: u32, lane: usize) -> Result<u64, Report> {
+        self.check_stop()?;
         self.access_scratch(false, address, size, lane)?;
         self.require_initialized(
             self.warp.taints.of(SCRATCH[0]),

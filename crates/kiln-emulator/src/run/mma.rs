@@ -105,7 +105,7 @@ impl Runner<'_> {
         let [a, b, c] = sources
             .each_ref()
             .map(|fragment| self.matrix(fragment, &mut origin));
-        let group = if sources[0].bits == 32 { 8 } else { 16 };
+
         let per_row = (32 / result.bits).max(1) as usize;
         let mut marked = 0;
         for (index, places) in result.places.iter().enumerate() {
@@ -124,7 +124,7 @@ impl Runner<'_> {
                         })
                     }
                     Element::Float(format) => {
-                        let groups = a.chunks(group).zip(b.chunks(group));
+                        let groups = a.chunks(mma.group).zip(b.chunks(mma.group));
                         let sum = groups.fold(c, |sum, (a, b)| {
                             Term::new(format, fused_sum(a, b, sum, format))
                         });

@@ -1,6 +1,7 @@
 //! The loop that runs a warp's ops.
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::block::Common;
@@ -206,7 +207,11 @@ impl<'a> Runner<'a> {
     fn run_rare(&mut self, op: &Op, path: Path) -> Result<bool, Report> {
         let mask = path.mask;
         match &op.action {
-            Action::Atomic(access, function) => self.atomic(op, access, function, mask)?,
+            Action::Atomic {
+                access,
+                function,
+                compares,
+            } => self.atomic(op, access, function, *compares, mask)?,
             Action::StartCopy(access) => self.start_copy(op, access, mask)?,
             Action::CommitCopies => self.commit_copies(mask),
             Action::AwaitCopies(left) => self.await_copies(*left, mask)?,
@@ -271,6 +276,17 @@ impl<'a> Runner<'a> {
                 }
             }
             _ => self.exit(path.mask),
+        }
+        Ok(())
+    }
+
+    pub fn check_stop(&self) -> Result<(), Report> {
+        if self.grid.launch.stop.is_some_and(|stop| stop.load(Relaxed)) {
+            return Err(self.kernel_fault(
+                ReportKind::Stopped,
+                "was stopped before its end",
+                self.warp.live,
+            ));
         }
         Ok(())
     }
