@@ -5,6 +5,7 @@ mod raw;
 
 mod allocation;
 mod build;
+mod cold;
 mod compare;
 mod copies;
 mod decoder;
@@ -36,9 +37,11 @@ const GROUPS: &[(&str, Group)] = &[
     ("solver", solver::run),
     ("recording", scaling::recording),
     ("churn", scaling::churn),
+    ("readers", scaling::readers),
     ("logs", logs::run),
     // Last, since CUPTI stays in the process.
     ("profiler", profiler::run),
+    ("cold", cold::run),
 ];
 
 /// Times kiln beside raw driver calls and beside other crates.

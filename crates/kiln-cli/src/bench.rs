@@ -54,6 +54,10 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     timer.max_time = args.max_time.unwrap_or(timer.max_time);
     let report = kiln_tune::bench(&job, &options)?;
     print::note_if_emulated(&report.device);
+    report
+        .warnings
+        .iter()
+        .for_each(|warning| eprintln!("{warning}"));
 
     match global.json {
         true => print::json(&json!({

@@ -105,12 +105,16 @@ pub fn run(args: Args, global: &Global) -> Outcome {
 
 fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     let emit = args.emitted()?;
-    args.output.iter().try_for_each(OutputFile::check)?;
     let job = args.job()?;
     let build = match &job {
         Some(job) => job.build().clone(),
         None => args.build.for_file(&args.file),
     };
+    if let Some(path) = &args.output {
+        OutputFile::check(path)?;
+        OutputFile::spare(path, "source", build.files())?;
+        OutputFile::spare(path, "input", job.iter().flat_map(CheckedJob::files))?;
+    }
     let (built, seconds) = args.build(&build, job.as_ref(), emit, global)?;
     let binary = &built.binaries[0];
     let said = built
@@ -141,6 +145,8 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
         .map(|kernel| Ok((kernel, built.needs(kernel.name())?)));
     let kernels: Vec<_> = kernels.collect::<Result<_>>()?;
     if let Some((emit, path)) = emit.zip(args.output.as_ref()) {
+        let headers = built.binaries.iter().flat_map(Binary::headers);
+        OutputFile::spare(path, "header", headers)?;
         OutputFile::write_whole(path, &built.file(emit)?)?;
     }
 
@@ -270,7 +276,7 @@ impl Args {
                 .device
                 .as_deref()
                 .or(job.and_then(|job| job.device.as_deref()));
-            let device = kiln_tune::open_device(named, &build.file);
+            let device = kiln_tune::open_device(named, &source);
             let device = match source.has(Backend::Cuda) && global.device.is_none() {
                 true => device.context("no GPU to build for; with --arch sm_90 none is needed")?,
                 false => device?,

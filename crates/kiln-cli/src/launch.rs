@@ -1,8 +1,10 @@
 //! The flags that make a job, for `run`, `bench` and `tune`.
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use anyhow::Context;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use kiln_tune::{Job, Target};
 use serde_json::{Map, Value, json};
 
@@ -17,6 +19,8 @@ Arguments (-a), each read as its parameter's type:
   zeros:N  fill:N:V  iota:N  rand:N[:SEED]  each:N:EXPRESSION
   local:N                local or dynamic shared memory
   same:I  null           the buffer of argument I; a null pointer
+  @I  @I[N]              on CUDA, a pointer into a buffer, also as a struct's field
+  table:@A,@B            a buffer of pointers
 Numbers can be Python expressions. A type can go first, as in f32:rand:N.";
 
 #[derive(clap::Args)]
@@ -55,7 +59,10 @@ struct LaunchFlags {
     cache_config: Option<String>,
     /// The kernel's next argument
     #[arg(short, long = "arg", value_name = "ARG", allow_hyphen_values = true)]
-    args: Vec<String>,
+    args: Vec<OsString>,
+    /// Add a buffer that fills no parameter, for pointers such as @NAME to lead into
+    #[arg(long = "buffer", value_name = "NAME=ARG", value_parser = path_pair())]
+    buffers: Vec<(String, OsString)>,
     /// Give a parameter or problem size its values, as in TILE=8,16,32
     #[arg(long, value_name = "NAME=VALUES", value_parser = pair)]
     set: Vec<(String, String)>,
@@ -68,8 +75,8 @@ struct LaunchFlags {
 #[command(next_help_heading = "Checking the output")]
 struct CheckFlags {
     /// Compare buffer I, an index from 0 or a name, with a file or any other array
-    #[arg(long, value_name = "I=REF", value_parser = pair)]
-    expect: Vec<(String, String)>,
+    #[arg(long, value_name = "I=REF", value_parser = path_pair())]
+    expect: Vec<(String, OsString)>,
     /// The relative tolerance [default: 1e-4 for f32]
     #[arg(long, value_name = "R", value_parser = tolerance)]
     rtol: Option<f64>,
@@ -78,9 +85,21 @@ struct CheckFlags {
     atol: Option<f64>,
 }
 
-pub fn pair(text: &str) -> anyhow::Result<(String, String)> {
+fn pair(text: &str) -> anyhow::Result<(String, String)> {
     let (name, value) = text.split_once('=').context("there is no `=`")?;
     Ok((name.trim().into(), value.into()))
+}
+
+/// As [`pair`], for a value that may hold any path.
+pub fn path_pair() -> impl TypedValueParser<Value = (String, OsString)> {
+    OsStringValueParser::new().try_map(|word| {
+        let (name, _) = pair(&word.to_string_lossy())?;
+        let mut halves = word.as_encoded_bytes().splitn(2, |&byte| byte == b'=');
+        let value = halves.nth(1).unwrap_or_default();
+        // SAFETY: the bytes are an `OsStr`'s, from just after an ASCII character to its end.
+        let value = unsafe { OsStr::from_encoded_bytes_unchecked(value) };
+        anyhow::Ok((name, value.to_owned()))
+    })
 }
 
 fn tolerance(text: &str) -> anyhow::Result<f64> {
@@ -100,11 +119,11 @@ impl JobFlags {
             launch,
             check,
         } = self;
-        let table = |pairs: &[(String, String)]| {
+        let table = |pairs: &[(String, OsString)]| {
             Map::from_iter(
                 pairs
                     .iter()
-                    .map(|(name, value)| (name.clone(), json!(value))),
+                    .map(|(name, value)| (name.clone(), json!(value.to_string_lossy()))),
             )
         };
         let mut job = Job::open(file)?;
@@ -116,12 +135,21 @@ impl JobFlags {
             "block": launch.block,
             "shared_bytes": launch.shared_bytes,
             "cache_config": launch.cache_config,
-            "args": launch.args,
-            "constraints": launch.constraints,
+            "args": Vec::from_iter(launch.args.iter().map(|arg| arg.to_string_lossy())),
+            "buffers": table(&launch.buffers),
+        "constraints": launch.constraints,
             "reference": given(json!({"expect": table(&check.expect), "rtol": check.rtol, "atol": check.atol})),
         });
         for (key, value) in given(keys) {
             job.set(&key, value)?;
+        }
+        let named = launch
+            .buffers
+            .iter()
+            .chain(&check.expect)
+            .map(|(_, word)| word);
+        for word in launch.args.iter().chain(named) {
+            job.restore_path(word);
         }
         for (name, values) in &launch.set {
             job.vary(name, values)?;

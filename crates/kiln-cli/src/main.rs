@@ -3,6 +3,9 @@
 //! Each subcommand is one file, with a clap `Args` and a
 //! `fn run(args: Args, global: &Global) -> Outcome`.
 
+#[macro_use]
+mod messages;
+
 mod bench;
 mod build;
 mod cache;

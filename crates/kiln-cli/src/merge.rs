@@ -11,10 +11,10 @@ use crate::{print, say, summary};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The shards of one search, or results for several devices and sizes
+    /// The shards of one search, results for several devices and sizes, or other tuners' T4
     #[arg(required = true, value_name = "RESULTS.json")]
     inputs: Vec<PathBuf>,
-    /// The joined results
+    /// The joined results; what the file already holds stays
     #[arg(
         short,
         long,
@@ -25,7 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> Outcome {
-    let summaries = kiln_tune::merge(&args.inputs, &args.output)?;
+    let note = |note| eprintln!("note: {note}");
+    let summaries = kiln_tune::merge_with_notes(&args.inputs, &args.output, note)?;
     for summary in summaries
         .iter()
         .filter(|summary| !summary.missing_shards.is_empty())

@@ -2,13 +2,22 @@
 
 use std::io::{self, Write};
 
-/// `println!`, but a closed pipe is an `io::Error` and not a panic.
+/// `println!`, but a closed pipe is an `io::Error` and not a panic. Where an output file has gone to
+/// stdout, the text goes to stderr.
 #[macro_export]
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;
-        writeln!(std::io::stdout(), $($text)*)
+        writeln!($crate::print::text_out(), $($text)*)
     }};
+}
+
+/// Where text for people goes.
+pub fn text_out() -> Box<dyn Write> {
+    match kiln_tune::OutputFile::took_stdout() {
+        true => Box::new(io::stderr()),
+        false => Box::new(io::stdout()),
+    }
 }
 
 pub fn json(value: &serde_json::Value) -> io::Result<()> {
@@ -25,8 +34,9 @@ pub fn table(rows: &[Vec<String>]) -> io::Result<()> {
     let widths: Vec<_> = (0..columns).map(width).collect();
     for row in rows {
         let cells = row.iter().zip(&widths);
+        // `format!` panics at a width of over 65,535.
         let line: String = cells
-            .map(|(cell, &width)| format!("{cell:width$}  "))
+            .map(|(cell, &width)| cell.clone() + &" ".repeat(width - cell.chars().count() + 2))
             .collect();
         say!("{}", line.trim_end())?;
     }

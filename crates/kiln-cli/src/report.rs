@@ -37,6 +37,9 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args, global: &Global) -> Outcome {
+    if let Some(page) = &args.html {
+        OutputFile::spare(page, "log", [&args.log].into_iter().chain(&args.baseline))?;
+    }
     let baseline = args.baseline.as_deref().map(summarize).transpose()?;
     let summary = match &args.html {
         Some(page) => draw(&args.log, page)?,
@@ -88,13 +91,6 @@ fn summarize(log: &Path) -> anyhow::Result<Summary> {
 }
 
 fn draw(log: &Path, page: &Path) -> anyhow::Result<Summary> {
-    let is_the_log = page
-        .canonicalize()
-        .is_ok_and(|page| log.canonicalize().is_ok_and(|log| log == page));
-    ensure!(
-        !is_the_log,
-        "--html would replace the log itself; give another name"
-    );
     let (mut out, mut timeline) = (OutputFile::create(page)?, Timeline::new());
     read(log, |entry| timeline.add(&entry))?;
     let title = log.file_name().unwrap_or_default().to_string_lossy();

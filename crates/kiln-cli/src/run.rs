@@ -1,5 +1,6 @@
 //! `kiln run`
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::exit::Outcome;
 use crate::flags::Global;
-use crate::launch::{JobFlags, pair};
+use crate::launch::{JobFlags, path_pair};
 use crate::print;
 
 /// A longer array is printed as its two ends.
@@ -19,8 +20,8 @@ const PRINTED_AT_EACH_END: usize = 16;
 #[derive(clap::Args)]
 pub struct Args {
     /// Write buffer I, an index from 0 or a name, to OUT.npy or OUT.safetensors[:NAME]
-    #[arg(long, value_name = "I=OUT", value_parser = pair)]
-    save: Vec<(String, String)>,
+    #[arg(long, value_name = "I=OUT", value_parser = path_pair())]
+    save: Vec<(String, OsString)>,
     /// Print buffer I
     #[arg(long, value_name = "I")]
     print: Vec<String>,
@@ -34,7 +35,7 @@ pub struct Args {
 pub fn run(args: Args, global: &Global) -> Outcome {
     let job = args.job.job()?;
     // A bad path is found now, but no draft lies about while a kernel may have to be interrupted.
-    let destinations = args.save.iter().map(|(_, to)| Destination::new(to));
+    let destinations = args.save.iter().map(|(_, to)| Destination::from_word(to));
     let destinations = destinations.collect::<Result<Vec<_>, _>>()?;
     let mut options = RunOptions::default();
     options.target = global.target();
@@ -112,7 +113,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
     }
     print::table(&rows)?;
 
-    let mut out = BufWriter::new(io::stdout());
+    let mut out = BufWriter::new(print::text_out());
     for array in arrays {
         let count = array.values().len();
         let values: Vec<_> = match count > MOST_PRINTED {

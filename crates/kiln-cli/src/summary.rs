@@ -28,10 +28,14 @@ pub fn show(summary: &Summary) -> io::Result<()> {
         1 => format!("1 {one}"),
         _ => format!("{count} {many}"),
     };
+    // Other tuners do not count binaries.
+    let binaries = match binaries {
+        0 => String::new(),
+        &count => format!(" in {}", counted(count, "binary", "binaries")),
+    };
     say!(
-        "{} in {}; {correct} correct, compared with {reference}",
+        "{}{binaries}; {correct} correct, compared with {reference}",
         counted(*evaluated, "configuration", "configurations"),
-        counted(*binaries, "binary", "binaries"),
     )?;
 
     let tied = finalists.iter().filter(|finalist| finalist.is_best).count();

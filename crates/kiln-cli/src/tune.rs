@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use kiln_tune::{Progress, Shard, TuneOptions, label};
+use kiln_tune::{OutputFile, Progress, Shard, TuneOptions, label};
 use serde_json::json;
 
 use crate::exit::Outcome;
@@ -119,7 +119,8 @@ fn output(args: &Args, shard: Option<Shard>) -> PathBuf {
             .into()
     };
     let path = args.output.clone().unwrap_or_else(beside);
-    match shard.filter(|_| args.output.is_none() || args.shard.is_none()) {
+    let is_shared = args.output.is_none() || args.shard.is_none();
+    match shard.filter(|_| is_shared && !OutputFile::is_stream(&path)) {
         Some(shard) => path.with_extension(format!("{}-of-{}.json", shard.index(), shard.count())),
         None => path,
     }

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::{Activity, Kind, Message, cupti};
 
@@ -30,6 +30,9 @@ pub enum Round {
 
 pub(crate) const PERIOD: Duration = Duration::from_millis(100);
 
+/// How long a process that is being ended waits for its last records to be delivered.
+const LAST_WAIT: Duration = Duration::from_secs(2);
+
 static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 static SOURCES: Mutex<Vec<Source>> = Mutex::new(Vec::new());
 static HOST_MESSAGES: Backlog<Message> = Backlog::new();
@@ -38,6 +41,11 @@ static RECORDING: AtomicBool = AtomicBool::new(false);
 /// The process that records, or 0. A forked child has our locks but not our thread, so it stays out.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static WORKER: OnceLock<Option<Thread>> = OnceLock::new();
+/// Whether the background thread is to finish the recording.
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
+/// Whether this is a forked child that has not yet been told of in [`ON_WORK_AFTER_FORK`].
+static IS_NEW_FORK: AtomicBool = AtomicBool::new(false);
+static ON_WORK_AFTER_FORK: OnceLock<fn()> = OnceLock::new();
 
 /// Opens a recording, paused. Returns false if there already is one.
 pub fn begin(sink: Sink) -> bool {
@@ -59,6 +67,9 @@ pub fn begin(sink: Sink) -> bool {
 
 fn work() {
     loop {
+        if IS_ENDING.swap(false, Relaxed) {
+            finish();
+        }
         if collect(Round::Regular) {
             thread::park_timeout(PERIOD);
         } else {
@@ -75,6 +86,72 @@ pub fn finish() {
     }
 }
 
+/// Has the background thread [`finish`], and waits a short while for that. This takes no lock and
+/// no memory, so a signal handler may call it.
+pub fn finish_in_background() {
+    if is_open() {
+        IS_ENDING.store(true, Relaxed);
+        wake();
+        let start = Instant::now();
+        while is_open() && start.elapsed() < LAST_WAIT {
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+}
+
+/// Calls `tell` in each forked child that enqueues work, which cannot be recorded there.
+#[cfg(unix)]
+pub fn on_work_after_fork(tell: fn()) {
+    type Handler = Option<extern "C" fn()>;
+    unsafe extern "C" {
+        fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> i32;
+    }
+    extern "C" fn in_child() {
+        IS_NEW_FORK.store(
+            RECORDING.swap(false, Relaxed) || IS_NEW_FORK.load(Relaxed),
+            Relaxed,
+        );
+    }
+    ON_WORK_AFTER_FORK.get_or_init(|| tell);
+    // SAFETY: the handler only sets flags, and this code is never unloaded.
+    unsafe { pthread_atfork(None, None, Some(in_child)) };
+}
+
+/// Called for work that is enqueued while nothing is being recorded.
+#[inline]
+pub(crate) fn skip_work() {
+    if IS_NEW_FORK.load(Relaxed) && IS_NEW_FORK.swap(false, Relaxed) {
+        ON_WORK_AFTER_FORK.get().inspect(|tell| tell());
+    }
+}
+
+/// Runs `work` with this thread's signals held back. A handler that waits for the recording to
+/// finish must not interrupt the thread that is finishing it.
+fn without_signals(work: fn()) {
+    #[cfg(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    ))]
+    {
+        unsafe extern "C" {
+            fn pthread_sigmask(how: i32, new: &[u64; 16], old: &mut [u64; 16]) -> i32;
+        }
+        const SIG_SETMASK: i32 = 2;
+        let mut old = [0; 16];
+        // SAFETY: both sets are whole, and the thread gets its own mask back.
+        unsafe {
+            pthread_sigmask(SIG_SETMASK, &[u64::MAX; 16], &mut old);
+            work();
+            pthread_sigmask(SIG_SETMASK, &old, &mut [0; 16]);
+        }
+    }
+    #[cfg(not(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )))]
+    work();
+}
+
 /// Finishes the recording when the process exits. Call it again after each driver has started: exit
 /// handlers run in reverse order, and the recording must end before any driver does.
 pub fn finish_at_exit() {
@@ -82,7 +159,7 @@ pub fn finish_at_exit() {
         fn atexit(handler: extern "C" fn()) -> i32;
     }
     extern "C" fn handler() {
-        finish();
+        without_signals(finish);
     }
     // SAFETY: the handler is a plain function, and this code is never unloaded.
     unsafe { atexit(handler) };

@@ -12,6 +12,7 @@
 //! site was given.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -37,7 +38,11 @@ pub struct Tree<'a> {
     /// What each path gave when it was first opened.
     opened: HashMap<PathBuf, Target>,
     scanned: usize,
+    listings: Listings,
 }
+
+/// The entries of each folder where a header was missing, by their names in lower case.
+type Listings = HashMap<PathBuf, HashMap<OsString, OsString>>;
 
 /// What a search for headers saw of the file system. A cached build holds while all of it does.
 #[derive(Default)]
@@ -107,6 +112,7 @@ impl<'a> Tree<'a> {
             known: HashMap::new(),
             opened: HashMap::new(),
             scanned: 0,
+            listings: Listings::new(),
         };
         tree.scan_new_files();
         tree
@@ -288,7 +294,8 @@ impl<'a> Tree<'a> {
             self.built_in.push(name);
             return Target::BuiltIn(self.built_in.len() - 1);
         }
-        self.unavailable(not_found(&name, &places))
+        let problem = not_found(&name, &places, &mut self.listings);
+        self.unavailable(problem)
     }
 
     fn open(&mut self, from: usize, path: &Path, name: &str) -> Target {
@@ -302,7 +309,7 @@ impl<'a> Tree<'a> {
         };
         let decoded = Text::decode(name, path, &bytes);
         self.lookups.read.push((path.to_owned(), bytes));
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let identity = identity(path, decoded.as_ref().map_or("", |text| &text.content));
         if let Some(&index) = self.known.get(&identity) {
             // Read under two names, the file must not have changed in between.
             let same = decoded.is_ok_and(|text| text.content == self.files[index].text.content);
@@ -389,19 +396,35 @@ fn parameters<'a, 'b>(define: &'a [Token<'b>]) -> &'a [Token<'b>] {
     }
 }
 
-fn not_found(name: &str, places: &[(PathBuf, &Path)]) -> String {
+/// Tells one header from another. A file that is linked into two folders has other neighbours in
+/// each, and so counts as two, unless it is to be included only once.
+fn identity(path: &Path, content: &str) -> PathBuf {
+    let is_once =
+        |line: &str| line.contains("once") && line.to_ascii_lowercase().contains("pragma");
+    let real = match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if !content.lines().any(is_once) => {
+            folder.canonicalize().map(|folder| folder.join(name))
+        }
+        _ => path.canonicalize(),
+    };
+    real.unwrap_or_else(|_| path.to_owned())
+}
+
+fn not_found(name: &str, places: &[(PathBuf, &Path)], listings: &mut Listings) -> String {
     let other_case = places.iter().find_map(|(folder, _)| {
         let path = folder.join(name);
-        let mut entries = path
-            .parent()?
-            .read_dir()
-            .ok()?
-            .flatten()
-            .map(|entry| entry.file_name());
-        entries.find(|entry| {
-            path.file_name()
-                .is_some_and(|own| own != entry && own.eq_ignore_ascii_case(entry))
-        })
+        let (folder, own) = (path.parent()?, path.file_name()?);
+        let listing = listings.entry(folder.to_owned()).or_insert_with(|| {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            let names = entries.map(|entry| entry.file_name());
+            names
+                .map(|name| (name.to_ascii_lowercase(), name))
+                .collect()
+        });
+        listing
+            .get(&own.to_ascii_lowercase())
+            .filter(|&entry| entry != own)
+            .cloned()
     });
     let shown = |path: &Path| match path.to_string_lossy() {
         text if text.is_empty() => ".".to_owned(),

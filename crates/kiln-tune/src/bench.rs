@@ -35,6 +35,8 @@ pub struct BenchReport {
     pub peak: Option<Peak>,
     /// Each configuration, from the fastest.
     pub variants: Vec<Variant>,
+    /// Why the comparison with the job's reference may prove nothing.
+    pub warnings: Vec<String>,
 }
 
 /// One configuration's speed.
@@ -90,6 +92,8 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
     let (compared, _) =
         driver.ask::<Compared>(&Request::Compare { plans }, &Vec::from_iter(&binaries))?;
 
+    let warnings = driver.warnings()?;
+
     let mut variants = Vec::new();
     for ((&point, binary), (timing, size)) in points.iter().zip(binaries).zip(compared.timings) {
         let amount = |key, expr| job.read(key, expr, &space.scope(point), |value| value.float());
@@ -117,6 +121,7 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
         clock,
         peak: peak.map(|(peak, _)| peak),
         variants,
+        warnings,
     })
 }
 

@@ -11,12 +11,15 @@ use serde_json::{Value as Json, json};
 #[cfg_attr(feature = "tuner", derive(serde::Serialize, serde::Deserialize))]
 #[allow(missing_docs, reason = "each field is the job key of that name")]
 pub struct Build {
+    #[cfg_attr(feature = "tuner", serde(with = "crate::any_path"))]
     pub file: PathBuf,
     /// The language, where a job states it.
     pub is_cuda: Option<bool>,
     pub kernel: Option<String>,
     pub defines: Vec<(String, String)>,
+    #[cfg_attr(feature = "tuner", serde(with = "crate::any_path::list"))]
     pub include_dirs: Vec<PathBuf>,
+    #[cfg_attr(feature = "tuner", serde(with = "crate::any_path::list"))]
     pub links: Vec<PathBuf>,
     pub flags: Vec<String>,
     pub standard: Option<String>,
@@ -34,6 +37,50 @@ impl Build {
     pub fn source(&self) -> kiln::Result<Source> {
         let link = |source: Source, file| Ok(source.link(Source::file(file)?));
         self.links.iter().try_fold(Source::file(&self.file)?, link)
+    }
+
+    /// The kernel file, and then the others.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.file].into_iter().chain(&self.links)
+    }
+
+    /// As [`source`](Self::source), from the bytes of each of [`files`](Self::files).
+    pub(crate) fn source_from(&self, bytes: Vec<&[u8]>) -> kiln::Result<Source> {
+        let link = |source: Source, (file, bytes): (&PathBuf, &&[u8])| {
+            Ok(source.link(Source::file_with(file, bytes)?))
+        };
+        let main = Source::file_with(&self.file, bytes[0])?;
+        self.links.iter().zip(&bytes[1..]).try_fold(main, link)
+    }
+
+    /// Takes out the raw flags that define or undefine a macro, since those would win.
+    pub(crate) fn drop_flags_for(&mut self, name: &str) {
+        const SWITCHES: [&str; 4] = ["-D", "-U", "--define-macro", "--undefine-macro"];
+        let is_about_it = |flag: &str| {
+            let operand = SWITCHES
+                .iter()
+                .find_map(|switch| flag.trim().strip_prefix(switch));
+            let operand = operand.unwrap_or_default().trim_start_matches(['=', ' ']);
+            operand.split(['=', '(']).next() == Some(name)
+        };
+        let mut flags = std::mem::take(&mut self.flags).into_iter().peekable();
+        while let Some(flag) = flags.next() {
+            // The operand may be the next flag of the list, and one flag may hold several.
+            if flags
+                .next_if(|next| {
+                    is_about_it(&format!("{flag} {next}")) && SWITCHES.contains(&&*flag)
+                })
+                .is_some()
+            {
+                continue;
+            }
+            let starts = flag.match_indices(" -").map(|(at, _)| at);
+            let bounds = Vec::from_iter([0].into_iter().chain(starts).chain([flag.len()]));
+            let parts = bounds.windows(2).map(|pair| &flag[pair[0]..pair[1]]);
+            let kept: String = parts.filter(|part| !is_about_it(part)).collect();
+            self.flags
+                .extend((!kept.is_empty() || flag.is_empty()).then_some(kept));
+        }
     }
 
     /// Adds these settings to `options`. A setting that is off leaves `options` as it is.
@@ -120,6 +167,26 @@ impl Build {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_macros_flags_are_dropped_in_every_spelling() {
+        let flags = [
+            "-DX=1",
+            "-D",
+            "X=2",
+            "-D",
+            "Y",
+            "-w -D X=3 -DXY=4",
+            "--define-macro=X",
+            "-UX",
+        ];
+        let mut build = Build {
+            flags: flags.map(String::from).into(),
+            ..Build::default()
+        };
+        build.drop_flags_for("X");
+        assert_eq!(build.flags, ["-D", "Y", "-w -DXY=4"]);
+    }
 
     #[test]
     fn a_stored_build_loses_only_what_belongs_to_one_machine() {

@@ -1,10 +1,12 @@
 //! Checks a job without running it, and with no device.
 
+use std::path::{Path, PathBuf};
+
 use kiln::build::Binary;
 
 use crate::build::Build;
 use crate::error::Result;
-use crate::job::{Job, Plan, Sources};
+use crate::job::{Job, Plan, Sources, arg::Arg};
 use crate::space::{Configuration, Space, label};
 use crate::worker::check_arguments;
 
@@ -25,6 +27,7 @@ pub struct CheckedJob {
     /// The buffers that the reference names.
     compared: Vec<String>,
     job: Job,
+    sources: Vec<PathBuf>,
 }
 
 impl CheckedJob {
@@ -66,7 +69,19 @@ impl CheckedJob {
                 .cloned()
                 .collect(),
             job: job.clone(),
+            sources: sources.files(),
         })
+    }
+
+    /// The job's own file, its kernels, their headers and its arrays.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let code = self
+            .job
+            .origin
+            .iter()
+            .chain(&self.sources)
+            .map(PathBuf::as_path);
+        code.chain(self.job.data().filter_map(Arg::file))
     }
 
     /// How to build the default configuration.

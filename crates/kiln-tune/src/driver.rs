@@ -1,5 +1,7 @@
 //! A job and the worker that has its device open. `run`, `bench` and `tune` all go through it.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -8,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Job, Plan, Sources};
 use crate::space::{Point, Space, label};
 use crate::timing::TimerOptions;
-use crate::worker::{Binary, DeviceSummary, Expectation, Open, Request, Worker};
+use crate::worker::{self, Binary, DeviceSummary, Doubts, Expectation, Open, Request, Worker};
 
 /// Where a job runs, and for how long a kernel may.
 #[derive(Clone, Debug)]
@@ -33,9 +35,11 @@ impl Default for Target {
 pub struct Driver<'a> {
     pub job: &'a Job,
     pub space: &'a Space<'a>,
-    pub sources: Sources,
+    pub sources: Arc<Sources>,
     pub open: Open,
     pub device: DeviceSummary,
+    /// Whether a request is made again if its worker is ended from outside.
+    pub persists: bool,
     /// None after a kernel has misbehaved, until the next request.
     worker: Option<Worker>,
     /// What each new worker is told first.
@@ -51,7 +55,7 @@ impl<'a> Driver<'a> {
         passes_output_on: bool,
     ) -> Result<Self> {
         let job = space.job;
-        let sources = Sources::read(job)?;
+        let sources = Arc::new(Sources::read(job)?);
         // A slip in the job is found before any device is opened.
         let build = job
             .plan(&job.launch, &space.scope(space.default_point()?), &sources)?
@@ -59,7 +63,7 @@ impl<'a> Driver<'a> {
         let device = target.device.clone().or(job.device.clone());
         let mut open = Open {
             device,
-            build,
+            is_cuda: (sources.backend.map(|only| only == kiln::Backend::Cuda)).or(build.is_cuda),
             local_rank,
             timeout: target.timeout,
             timer,
@@ -73,6 +77,7 @@ impl<'a> Driver<'a> {
             sources,
             open,
             device,
+            persists: false,
             worker: Some(worker),
             reference: None,
         })
@@ -101,9 +106,9 @@ impl<'a> Driver<'a> {
         let worker = match self.worker.take() {
             Some(worker) => worker,
             None => self.restart().map_err(|error| {
-                Error::input(format!(
-                    "the device cannot be used again after a fault: {error}"
-                ))
+                error
+                    .at("the device cannot be used again after a fault")
+                    .with_kind(ErrorKind::Input)
             })?,
         };
         Ok(self.worker.insert(worker))
@@ -119,10 +124,26 @@ impl<'a> Driver<'a> {
         Ok(worker)
     }
 
+    /// The job's own file, its kernel files, and the headers that are known so far.
+    pub fn code_files(&self) -> Vec<PathBuf> {
+        Vec::from_iter(self.job.origin.iter().cloned().chain(self.sources.files()))
+    }
+
+    fn attempt<T>(&mut self, mut request: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        match self.persists {
+            true => worker::persist(|| request(self)),
+            false => request(self),
+        }
+    }
+
     pub fn compile(&mut self, plan: &Plan) -> Result<Binary> {
-        let binary = self.worker()?.compile(&plan.build, None, Duration::MAX);
-        self.worker.take_if(|worker| !worker.is_alive());
-        binary
+        let sources = self.sources.clone();
+        let once = |driver: &mut Self| {
+            let binary = (driver.worker()?).compile((&plan.build, &sources), None, Duration::MAX);
+            driver.worker.take_if(|worker| !worker.is_alive());
+            binary
+        };
+        worker::watched(&sources, || self.attempt(once))
     }
 
     pub fn ask<T: DeserializeOwned>(
@@ -130,12 +151,25 @@ impl<'a> Driver<'a> {
         request: &Request,
         binaries: &[&Binary],
     ) -> Result<(T, Vec<Vec<u8>>)> {
-        let reply = self.worker()?.ask(request, binaries);
-        let kind = reply.as_ref().err().map(Error::kind);
-        // Even a worker that is still alive may have lost its context, or have a damaged heap.
-        self.worker
-            .take_if(|_| matches!(kind, Some(ErrorKind::Runtime | ErrorKind::Timeout)));
-        reply
+        self.attempt(|driver| {
+            let reply = driver.worker()?.ask(request, binaries);
+            let kind = reply.as_ref().err().map(Error::kind);
+            // Even a worker that is still alive may have lost its context, or have a damaged heap.
+            let is_harmed = matches!(kind, Some(ErrorKind::Runtime | ErrorKind::Timeout));
+            driver.worker.take_if(|_| is_harmed);
+            reply
+        })
+    }
+
+    /// What is wrong with the reference, once that is known.
+    pub fn doubts(&mut self) -> Result<Option<Doubts>> {
+        Ok(self.ask(&Request::Doubts, &[])?.0)
+    }
+
+    /// The same as warnings, after a launch.
+    pub fn warnings(&mut self) -> Result<Vec<String>> {
+        let warnings = self.doubts()?.unwrap_or_default().warnings.into_iter();
+        Ok(warnings.map(|doubt| format!("warning: {doubt}")).collect())
     }
 
     /// Has the worker compare every run with the job's reference.

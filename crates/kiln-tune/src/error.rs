@@ -30,12 +30,21 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    #[cfg_attr(
+        feature = "tuner",
+        serde(default, skip_serializing_if = "std::ops::Not::not")
+    )]
+    is_outside: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            is_outside: false,
+        }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -44,7 +53,24 @@ impl Error {
 
     /// Says where the failure is, ahead of the cause.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        let message = format!("{place}: {}", self.message);
+        Self { message, ..self }
+    }
+
+    #[cfg(feature = "tuner")]
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Says whether the cause may lie outside the kernel, as when another program has filled the
+    /// device's memory or has ended a worker.
+    pub(crate) fn outside_if(self, is_outside: bool) -> Self {
+        Self { is_outside, ..self }
+    }
+
+    #[cfg(feature = "tuner")]
+    pub(crate) fn is_outside(&self) -> bool {
+        self.is_outside
     }
 
     pub(crate) fn reading(path: &std::path::Path, cause: impl fmt::Display) -> Self {
@@ -71,7 +97,7 @@ impl From<kiln::Error> for Error {
             kiln::ErrorKind::Geometry | kiln::ErrorKind::OutOfMemory => ErrorKind::Limit,
             _ => ErrorKind::Input,
         };
-        Self::new(kind, error.to_string())
+        Self::new(kind, error.to_string()).outside_if(error.kind() == kiln::ErrorKind::OutOfMemory)
     }
 }
 

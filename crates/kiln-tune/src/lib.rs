@@ -38,6 +38,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use winner::{Fit, Winner};
 
 #[cfg(feature = "tuner")]
+mod any_path;
+#[cfg(feature = "tuner")]
 mod bench;
 #[cfg(feature = "tuner")]
 mod check;
@@ -84,4 +86,7 @@ pub use {
 // For the command, which depends on this very version.
 #[cfg(feature = "tuner")]
 #[doc(hidden)]
-pub use {build::Build, check::CheckedJob, output::OutputFile, worker::open_device};
+pub use {
+    build::Build, check::CheckedJob, output::OutputFile, results::merge_with_notes,
+    worker::open_device,
+};

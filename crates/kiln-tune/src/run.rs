@@ -2,12 +2,14 @@
 
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use crate::data::number::show;
 use crate::data::{Layout, npy};
 use crate::driver::{Driver, Target};
 use crate::error::Result;
 use crate::job::Job;
+use crate::job::arg::{Arg, Form};
 use crate::space::{Configuration, Space};
 use crate::worker::{DeviceSummary, Ran, Request};
 
@@ -48,7 +50,7 @@ pub struct RunReport {
     pub build_seconds: f64,
     /// Whether the binary came from the cache.
     pub cached: bool,
-    /// What the compiler warned of.
+    /// What the compiler warned of, and why the checks may prove nothing.
     pub warnings: Vec<String>,
     /// The time of one launch.
     pub kernel_seconds: f64,
@@ -73,6 +75,9 @@ pub struct Array {
     name: String,
     layout: Layout,
     data: Vec<u8>,
+    /// The files that the run read, which saving this must not replace. The array's own file is not
+    /// among them, so that it can be updated in place.
+    pub(crate) inputs: Vec<PathBuf>,
 }
 
 impl Array {
@@ -142,7 +147,27 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
         fetch: options.fetch.clone(),
     };
     let (ran, blobs) = driver.ask::<Ran>(&request, &[&binary])?;
-    let array = |((name, layout), data)| Array { name, layout, data };
+    let warnings = [binary.about.warnings, driver.warnings()?].concat();
+    let array = |((name, layout, own), data): ((_, _, Arg), _)| {
+        let own = own.file().filter(|_| !matches!(own.form, Form::Raw(_)));
+        let others = job
+            .data()
+            .filter_map(Arg::file)
+            .filter(|&file| Some(file) != own);
+        let references = job
+            .reference
+            .expect
+            .iter()
+            .filter_map(|(_, arg, _)| arg.file());
+        let mut inputs = driver.code_files();
+        inputs.extend(others.chain(references).map(PathBuf::from));
+        Array {
+            name,
+            layout,
+            data,
+            inputs,
+        }
+    };
     let check = |(name, verdict)| Check { name, verdict };
     Ok(RunReport {
         device: driver.device.clone(),
@@ -150,7 +175,7 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
         configuration: space.configuration(point),
         build_seconds: binary.about.seconds,
         cached: binary.about.cached,
-        warnings: binary.about.warnings,
+        warnings,
         kernel_seconds: ran.seconds,
         checks: ran.checks.into_iter().map(check).collect(),
         fetched: ran.fetched.into_iter().zip(blobs).map(array).collect(),

@@ -1,5 +1,6 @@
 //! Saves the buffers of a run.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::data::safetensors;
@@ -24,6 +25,13 @@ impl Destination {
     /// Reads `FILE.npy` or `FILE.safetensors[:NAME]`, and checks that the file can be written. A
     /// path with no extension, such as a pipe's, gets NumPy's format.
     pub fn new(text: &str) -> Result<Self> {
+        Self::from_word(text.as_ref())
+    }
+
+    /// As [`new`](Self::new), for a word of the command line, which need not be UTF-8.
+    #[doc(hidden)]
+    pub fn from_word(word: &OsStr) -> Result<Self> {
+        let text = &*word.to_string_lossy();
         let (path, format) = match safetensors::split(text) {
             Some((path, name)) => (path, Format::Safetensors(name.map(Into::into))),
             None => match Path::new(text).extension() {
@@ -33,8 +41,9 @@ impl Destination {
                 _ => (text, Format::Npy),
             },
         };
-        OutputFile::check(path)?;
-        let path = path.into();
+        let mut path = PathBuf::from(path);
+        crate::any_path::restore(&mut path, word);
+        OutputFile::check(&path)?;
         Ok(Self { path, format })
     }
 
@@ -50,7 +59,7 @@ impl Destination {
 /// Writes each array. No file is replaced until all are ready.
 ///
 /// Arrays that name one .safetensors file share it. An existing one that holds other tensors is
-/// refused, since they would be lost.
+/// refused, since they would be lost. So is a file that the run read, unless it is the array's own.
 pub fn save<'a>(arrays: impl IntoIterator<Item = (&'a Array, &'a Destination)>) -> Result<()> {
     let mut pending = Vec::from_iter(arrays);
     let mut files = Vec::new();
@@ -65,6 +74,9 @@ pub fn save<'a>(arrays: impl IntoIterator<Item = (&'a Array, &'a Destination)>) 
                 let name = name.as_deref().unwrap_or(array.name());
                 tensors.push((name, array.layout(), array.bytes()));
             }
+        }
+        for (array, _) in &together {
+            OutputFile::spare(&first.path, "input", &array.inputs)?;
         }
         let (path, mut file) = (first.path.display(), OutputFile::create(&first.path)?);
         if tensors.len() == together.len() {

@@ -16,7 +16,12 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
         let cause = format!("it is larger than the limit of {} MiB", limit >> 20);
         return Err(Error::reading(path, cause));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(decode(&bytes))
+}
+
+/// Reads UTF-8, or UTF-16 with its byte-order mark.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

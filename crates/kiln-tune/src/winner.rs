@@ -65,7 +65,7 @@ impl Winner {
         sizes: &[usize],
     ) -> Result<Option<Self>> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(|error| Error::reading(path, error))?;
+        let text = crate::text::read(path, u64::MAX)?;
         Self::parse(&text, kernel, device, sizes).map_err(|error| error.at(path.display()))
     }
 

@@ -8,12 +8,14 @@
 //! under that same lock, so the event that a hand-off records is behind all work that was allowed.
 //! A hand-off takes several locks, always in the order of the queues' ids.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::sync::{AtomicU64, Mutex, lock};
 
-/// Past this many readers, a joining one first looks for some to forget.
+/// Past this many readers, a joining one first looks for some to forget. The next look comes when
+/// those that stay have doubled, so that joining takes constant time on average.
 const PRUNE_AT: usize = 8;
 
 /// What tracking needs of a queue.
@@ -45,7 +47,10 @@ pub(crate) struct Tracker<Q> {
 
 pub(crate) struct Users<Q> {
     pub home: Option<Arc<Q>>,
+    /// In the order of their ids.
     pub readers: Vec<Arc<Q>>,
+    /// How many readers stayed at the last look for some to forget.
+    kept_readers: usize,
     /// Whether a queue has asked for permission to write.
     is_written: bool,
 }
@@ -58,6 +63,7 @@ impl<Q: Timeline> Tracker<Q> {
             users: Mutex::new(Users {
                 home,
                 readers: Vec::new(),
+                kept_readers: 0,
                 is_written: false,
             }),
         }
@@ -104,9 +110,15 @@ impl<Q: Timeline> Tracker<Q> {
     fn hand_to(&self, queue: &Arc<Q>, write: bool, round: &mut Round<Q>) -> Result<(), Q::Error> {
         let mut users = lock(&self.users);
         users.is_written |= write;
-        let Users { home, readers, .. } = &mut *users;
+        let Users {
+            home,
+            readers,
+            kept_readers,
+            ..
+        } = &mut *users;
         let is_other = |other: &&Arc<Q>| other.id() != queue.id();
-        if !write && !home.iter().chain(&*readers).all(|user| is_other(&user)) {
+        let place = |readers: &[Arc<Q>]| readers.binary_search_by_key(&queue.id(), |r| r.id());
+        if !write && (place(readers).is_ok() || !home.iter().all(|home| is_other(&home))) {
             return Ok(());
         }
 
@@ -120,27 +132,27 @@ impl<Q: Timeline> Tracker<Q> {
             return Ok(());
         }
         for other in earlier {
-            if !round.awaited.contains(&other.id()) {
+            if round.awaited.insert(other.id()) {
                 queue.wait_for(other)?;
-                round.awaited.push(other.id());
             }
         }
 
+        let mut bits = queue.bit();
         if write {
             round.released.append(readers);
             round.released.extend(home.replace(queue.clone()));
+            *kept_readers = 0;
         } else {
-            if readers.len() >= PRUNE_AT {
-                round
-                    .released
-                    .extend(readers.extract_if(.., |r| r.is_finished()));
+            bits |= self.may_read.load(Relaxed);
+            if readers.len() >= PRUNE_AT.max(2 * *kept_readers) {
+                for finished in readers.extract_if(.., |r| r.is_finished()) {
+                    bits &= !finished.bit();
+                    round.released.push(finished);
+                }
+                *kept_readers = readers.len();
             }
-            readers.push(queue.clone());
+            readers.insert(place(readers).unwrap_or_else(|at| at), queue.clone());
         }
-        let bits = home
-            .iter()
-            .chain(&*readers)
-            .fold(0, |bits, user| bits | user.bit());
         self.may_read.store(bits, Relaxed);
         self.sole_user
             .store(if write { queue.id() } else { 0 }, Relaxed);
@@ -151,7 +163,7 @@ impl<Q: Timeline> Tracker<Q> {
 /// One attempt at a hand-off. It outlives the locks, since dropping a queue takes locks too.
 struct Round<Q> {
     locked: Vec<u64>,
-    awaited: Vec<u64>,
+    awaited: BTreeSet<u64>,
     missing: Vec<Arc<Q>>,
     released: Vec<Arc<Q>>,
 }
@@ -186,7 +198,7 @@ fn hand_off<'a, Q: Timeline + 'a, R>(
     loop {
         let mut round = Round {
             locked: involved.iter().map(|other| other.id()).collect(),
-            awaited: Vec::new(),
+            awaited: BTreeSet::new(),
             missing: Vec::new(),
             released: Vec::new(),
         };

@@ -5,15 +5,21 @@ use std::io::{self, BufReader, BufWriter};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use kiln::profile::{Entry, LogWriter};
 use kiln_record::wire;
 use kiln_report::{Summarizer, Summary, TraceWriter};
 
 const BATCH: usize = 2048;
+/// With no descriptor to spare, a connection waits in the socket's queue until another has closed.
+const RETRY_AFTER: Duration = Duration::from_millis(10);
+/// How often that is tried in a row once the program has ended.
+const LAST_RETRIES: usize = 100;
 
 pub enum Writer {
     Log(LogWriter<BufWriter<File>>),
@@ -54,6 +60,7 @@ impl Output {
 
 pub struct Collector {
     listener: Arc<UnixListener>,
+    is_ending: Arc<AtomicBool>,
     batches: SyncSender<Vec<Entry>>,
     acceptor: JoinHandle<Vec<Weak<UnixStream>>>,
     output: JoinHandle<Output>,
@@ -73,23 +80,13 @@ impl Collector {
             inbox.iter().for_each(|batch| output.add(&batch));
             output
         });
-        let listener = Arc::new(listener);
-        let (incoming, sender) = (listener.clone(), batches.clone());
-        let acceptor = thread::spawn(move || {
-            let serve = |stream| {
-                let (stream, sender) = (Arc::new(stream), sender.clone());
-                let handle = Arc::downgrade(&stream);
-                thread::spawn(move || receive(&stream, &sender));
-                handle
-            };
-            incoming
-                .incoming()
-                .map_while(Result::ok)
-                .map(serve)
-                .collect()
-        });
+        allow_more_files();
+        let (listener, is_ending) = (Arc::new(listener), Arc::new(AtomicBool::new(false)));
+        let (incoming, sender, ending) = (listener.clone(), batches.clone(), is_ending.clone());
+        let acceptor = thread::spawn(move || accept(&incoming, &sender, &ending));
         Self {
             listener,
+            is_ending,
             batches,
             acceptor,
             output,
@@ -106,6 +103,7 @@ impl Collector {
         self,
         why_nothing: impl FnOnce(usize) -> &'static str,
     ) -> (Summary, io::Result<()>) {
+        self.is_ending.store(true, Relaxed);
         // Shutting a socket's reading side lets what is queued be read, and then ends the reader.
         // SAFETY: the listener is open.
         unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RD) };
@@ -120,6 +118,52 @@ impl Collector {
         }
         output.add(&[Entry::End]);
         (output.summarizer.finish(), output.written)
+    }
+}
+
+/// Each process takes a descriptor. The program has started, and so keeps the limit that it had.
+fn allow_more_files() {
+    // SAFETY: zero is valid for the struct, which outlives both calls.
+    unsafe {
+        let mut limit: libc::rlimit = std::mem::zeroed();
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
+/// Starts a reader for each process, until the listener is shut and its queue is empty.
+fn accept(
+    listener: &UnixListener,
+    batches: &SyncSender<Vec<Entry>>,
+    is_ending: &AtomicBool,
+) -> Vec<Weak<UnixStream>> {
+    let give_up = |error| {
+        let cause =
+            format!("some processes could not be heard, so their records are missing: {error}");
+        _ = batches.send(vec![Entry::Incomplete(cause)]);
+    };
+    let (mut streams, mut retries) = (Vec::new(), 0);
+    loop {
+        match listener.accept() {
+            Ok((stream, _)) => {
+                let (stream, sender) = (Arc::new(stream), batches.clone());
+                streams.push(Arc::downgrade(&stream));
+                let reader = thread::Builder::new().spawn(move || receive(&stream, &sender));
+                reader.map_or_else(give_up, drop);
+                retries = 0;
+            }
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => return streams,
+            Err(error) if retries == LAST_RETRIES => {
+                give_up(error);
+                return streams;
+            }
+            Err(_) => {
+                retries += usize::from(is_ending.load(Relaxed));
+                thread::sleep(RETRY_AFTER);
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! One profiled run, from the program's start to the summary.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::net::UnixListener;
@@ -12,6 +13,7 @@ use anyhow::Context;
 use kiln::profile::{Config, Entry, LogWriter, cudaOutputMode};
 use kiln_record::wire;
 use kiln_report::TraceWriter;
+use kiln_tune::OutputFile;
 use tempfile::TempDir;
 
 use super::collect::{Collector, Writer};
@@ -24,22 +26,22 @@ const SUMMARY_ROWS: usize = 20;
 
 pub fn run(args: Args, global: &Global) -> Outcome {
     let from_environment = || env::var_os("COMPUTE_PROFILE_CONFIG").filter(|path| !path.is_empty());
-    let config = match args
+    let config_file = args
         .config
-        .or_else(|| from_environment().map(PathBuf::from))
-    {
+        .or_else(|| from_environment().map(PathBuf::from));
+    let config = match &config_file {
         Some(path) => Config::read(path)?,
         None => Config::new().all_columns(),
     };
     let (format, path) = format_and_path(args.format, args.output, &config);
+    let is_stream = OutputFile::is_stream(&path);
+    OutputFile::spare(&path, "config", config_file)?;
+    if !is_stream {
+        OutputFile::spare(&path, "program's file", named_files(&args.command))?;
+    }
     // An older log is emptied only once the program has started.
     let existed = path.exists();
-    let file = File::options()
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(&path);
-    let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+    let file = OutputFile::open_log(&path)?;
 
     let folder = scratch_folder().context("cannot make a temporary folder; set TMPDIR")?;
     let (library, socket) = (
@@ -70,8 +72,10 @@ pub fn run(args: Args, global: &Global) -> Outcome {
             }));
         }
     };
-    // This fails for a pipe or a device, which need no emptying.
-    let _ = file.set_len(0);
+    if !is_stream {
+        // The program is running, so a failure is left for the first write to find.
+        let _ = file.set_len(0);
+    }
 
     let collector = Collector::start(listener, writer);
     for warning in config.warnings() {
@@ -104,6 +108,23 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     // The program's status counts, even if nobody reads this.
     let _ = io::stderr().write_all(text.as_bytes());
     Ok(signals::exit_like(status))
+}
+
+/// The files that a command line may have its program read: each word, what follows `=` in one, the
+/// program itself, and its stdin.
+fn named_files(command: &[OsString]) -> Vec<PathBuf> {
+    let values = command.iter().filter_map(|word| {
+        let value = word.as_bytes().splitn(2, |&byte| byte == b'=').nth(1)?;
+        Some(OsStr::from_bytes(value))
+    });
+    let words = command.iter().map(OsString::as_os_str).chain(values);
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let programs = env::split_paths(&folders).map(|folder| folder.join(&command[0]));
+    (words
+        .map(PathBuf::from)
+        .chain(programs)
+        .chain(["/dev/stdin".into()]))
+    .collect()
 }
 
 fn format_and_path(

@@ -1,12 +1,17 @@
 //! The command, as users run it.
 
+mod arguments;
 mod bench;
 mod build;
 mod completions;
 mod devices;
 mod drivers;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod outputs;
 mod promises;
+#[cfg(target_os = "linux")]
+mod results;
 mod run;
 mod support;
 mod tensors;
@@ -22,10 +27,15 @@ fn main() {
         drivers::tests(),
         jobs::tests(),
         run::tests(),
+        arguments::tests(),
         tensors::tests(),
         completions::tests(),
         promises::tests(),
         bench::tests(),
         tune::tests(),
+        #[cfg(target_os = "linux")]
+        results::tests(),
+        #[cfg(target_os = "linux")]
+        outputs::tests(),
     ])
 }

@@ -20,8 +20,12 @@ kiln_testkit::tests! {
         a_full_disk_does_not_stop_the_program,
         an_unknown_option_does_not_stop_the_program,
         kilns_own_workers_leave_a_complete_log,
+        a_process_that_skips_its_exit_handlers_loses_nothing,
         a_program_can_start_and_stop_the_recording;
+    opencl: few_descriptors_lose_no_process;
     host:
+        the_workers_of_a_python_pool_lose_no_launch,
+        a_child_that_cannot_be_recorded_is_named,
         clpeak_is_profiled,
         work_that_never_ends_is_counted_as_dropped,
         a_pyopencl_program_is_profiled_on_a_queue_without_profiling,
@@ -45,6 +49,14 @@ pub fn guest(behaviour: &str) -> Outcome {
         profile::stop();
     }
     println!("{}", stream.download(&buffer)?[999]);
+    match behaviour {
+        // SAFETY: it only ends the process.
+        "_exit" => unsafe { libc::_exit(3) },
+        // SAFETY: it takes only a number.
+        "terminated" => _ = unsafe { libc::raise(libc::SIGTERM) },
+        "waits" => _ = std::io::stdin().lines().count(),
+        _ => {}
+    }
     if behaviour == "crash" {
         let deadline = Instant::now() + Duration::from_secs(60);
         while !fs::read_to_string("log")?.contains("memcpyDtoH") && Instant::now() < deadline {
@@ -125,6 +137,102 @@ fn a_killed_program_leaves_what_was_flushed(device: &Device) -> Outcome {
         report["incomplete"].to_string().contains("crashed"),
         "{report:#}"
     );
+    Ok(())
+}
+
+fn a_process_that_skips_its_exit_handlers_loses_nothing(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    for (behaviour, status) in [("_exit", 3), ("terminated", 128 + libc::SIGTERM)] {
+        let script = r#""$0"; exit $?"#;
+        exits(
+            status,
+            &mut profiled(folder.path(), device, &["-o", "log"], behaviour, script),
+        );
+        let report = report(folder.path(), "log");
+        let counts = ["memset", "memcpyDtoH"].map(|name| calls(&report, "transfers", name));
+        assert!(
+            counts == [3, 1] && report["incomplete"] == serde_json::json!([]),
+            "{report:#}"
+        );
+    }
+    Ok(())
+}
+
+fn few_descriptors_lose_no_process(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    // All ten are alive until each has printed its line.
+    let script = r#"touch lines; for i in $(seq 10); do
+        (until [ "$(wc -l <lines)" = 10 ]; do sleep 0.1; done) | "$0" >>lines &
+    done; wait"#;
+    let inner = profiled(folder.path(), device, &["-o", "log"], "waits", script);
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"ulimit -n 14; exec "$@""#, "sh"]);
+    command.arg(inner.get_program()).args(inner.get_args());
+    exits(0, command.current_dir(&folder).env(GUEST, "waits"));
+    let report = report(folder.path(), "log");
+    assert_eq!(calls(&report, "transfers", "memset"), 30, "{report:#}");
+    Ok(())
+}
+
+/// Profiles two workers that launch 25 times each, and gives the summary and the report.
+fn pool(
+    packages: OsString,
+    method: &str,
+    first: &str,
+) -> std::io::Result<(String, serde_json::Value)> {
+    let program = format!(
+        r#"
+import multiprocessing
+def work(_):
+    import pyopencl as cl
+    context = cl.create_some_context(interactive=False)
+    queue = cl.CommandQueue(context)
+    bump = cl.Program(context, "kernel void bump(global int* y) {{ y[0]++; }}").build().bump
+    y = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+    for _ in range(25):
+        bump(queue, (1,), None, y)
+    queue.finish()
+if __name__ == "__main__":
+    {first}
+    with multiprocessing.get_context("{method}").Pool(2) as pool:
+        pool.map(work, range(2))
+"#
+    );
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("pool.py"), program)?;
+    let mut command = kiln(
+        folder.path(),
+        &["profile", "-o", "log", "python3", "pool.py"],
+    );
+    let (_, summary) = exits(0, command.env("PYTHONPATH", packages));
+    Ok((summary, report(folder.path(), "log")))
+}
+
+fn the_workers_of_a_python_pool_lose_no_launch() -> Outcome {
+    let Some(packages) = std::env::var_os("KILN_TEST_PYTHONPATH") else {
+        return skip("pyopencl", "KILN_TEST_PYTHONPATH is not set");
+    };
+    for method in ["fork", "spawn"] {
+        let (summary, report) = pool(packages.clone(), method, "pass")?;
+        assert_eq!(calls(&report, "kernels", "bump"), 50, "{method}: {summary}");
+    }
+    Ok(())
+}
+
+fn a_child_that_cannot_be_recorded_is_named() -> Outcome {
+    let Some(packages) = std::env::var_os("KILN_TEST_PYTHONPATH") else {
+        return skip("pyopencl", "KILN_TEST_PYTHONPATH is not set");
+    };
+    // NVIDIA's driver does not work in such a child at all.
+    if Backend::Cuda.devices().is_ok() {
+        return skip("a machine without CUDA", "this one has it");
+    }
+    let (summary, _) = pool(
+        packages,
+        "fork",
+        "import pyopencl; pyopencl.get_platforms()",
+    )?;
+    assert!(summary.contains("was forked after"), "{summary}");
     Ok(())
 }
 

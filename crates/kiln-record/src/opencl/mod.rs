@@ -120,6 +120,7 @@ unsafe fn enqueue(
     call: impl FnOnce(*mut P) -> i32,
 ) -> i32 {
     if !recording::is_recording() {
+        recording::skip_work();
         return call(wanted);
     }
     let (mut event, start) = (ptr::null_mut(), now());

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use kiln::Backend;
-use kiln::signature::{Scalar, Type};
+use kiln::signature::{Param, Scalar, Type};
 
 use super::npy::Npy;
 use super::number::{is_float, store, store_float, store_int};
+use super::pack::Packer;
 use super::safetensors::Tensor;
 use super::{Layout, allocate, mix};
 use crate::error::{Error, Result, refuse};
@@ -18,29 +18,37 @@ use crate::job::arg::{Arg, Field, Form, Pattern, Stated};
 pub enum Element {
     /// One number, or a vector of several.
     Numbers(Scalar, usize),
+    /// OpenCL's vector of three, which takes the room of four.
+    Padded(Scalar),
     Struct(usize),
     Unknown,
 }
 
 impl Element {
-    pub fn of(ty: Type, backend: Backend) -> Self {
+    /// `ty` is the type of `param`, or what that points to.
+    pub fn of(ty: Type, param: Option<&Param>, pads_vectors: bool) -> Self {
+        // An OpenCL signature counts the padding as a lane, so only the type's name tells.
+        let name = param.map_or("", Param::type_name).trim_end_matches('*');
         match ty {
             Type::Scalar(scalar) => Self::Numbers(scalar, 1),
-            // OpenCL stores a vector of three in the room of four.
-            Type::Vector(scalar, 3) if backend == Backend::OpenCl => Self::Numbers(scalar, 4),
+            Type::Vector(scalar, 3 | 4) if pads_vectors && name.ends_with('3') => {
+                Self::Padded(scalar)
+            }
             Type::Vector(scalar, lanes) => Self::Numbers(scalar, lanes.into()),
             Type::Struct(size) => Self::Struct(size),
             _ => Self::Unknown,
         }
     }
 
-    fn stated(stated: Stated) -> Self {
-        Self::Numbers(stated.scalar(), stated.lanes.into())
-    }
-
     /// What an argument counts in: the type written ahead of it, or else this one.
     pub fn unless_stated(self, arg: &Arg) -> Self {
-        arg.stated.map_or(self, Self::stated)
+        match (self, arg.stated) {
+            (Self::Padded(_), Some(stated @ Stated { lanes: 3, .. })) => {
+                Self::Padded(stated.scalar())
+            }
+            (_, Some(stated)) => Self::Numbers(stated.scalar(), stated.lanes.into()),
+            (_, None) => self,
+        }
     }
 
     /// For a `void*`, the numbers that its buffer was given.
@@ -51,9 +59,17 @@ impl Element {
         }
     }
 
+    fn scalar(self) -> Option<Scalar> {
+        match self {
+            Self::Numbers(scalar, _) | Self::Padded(scalar) => Some(scalar),
+            _ => None,
+        }
+    }
+
     pub fn size(self) -> Result<usize> {
         match self {
             Self::Numbers(scalar, lanes) => Ok(scalar.size() * lanes),
+            Self::Padded(scalar) => Ok(scalar.size() * 4),
             Self::Struct(size) => Ok(size),
             Self::Unknown => refuse!("its type is not known; write one first, as in `f32:zeros:8`"),
         }
@@ -65,20 +81,37 @@ impl Element {
             Self::Numbers(scalar, lanes) => {
                 Layout::numbers(scalar, vec![count as u64, lanes as u64])
             }
+            Self::Padded(scalar) => Layout::numbers(scalar, vec![count as u64, 4]),
             _ => Layout::structs(self.size()?, count as u64),
         }
     }
 
+    /// Whether an array has rows of three, each of which needs a fourth lane to be this element.
+    pub fn widens(self, arg: &Arg, layout: &Layout) -> bool {
+        let has_own_shape = matches!(arg.form, Form::Npy(_) | Form::Tensor(..));
+        matches!(self, Self::Padded(_)) && has_own_shape && layout.shape.last() == Some(&3)
+    }
+
     /// Refuses an array that is not made of this element.
-    pub fn accept(self, layout: &Layout) -> Result<()> {
+    pub fn accept(self, arg: &Arg, layout: &Layout) -> Result<()> {
         let held = layout
             .scalar
             .map_or("records".into(), |scalar| format!("{scalar} elements"));
         let records = layout.shape.iter().product::<u64>() as usize;
+        if let Some(scalar) = self
+            .scalar()
+            .filter(|&scalar| layout.scalar != Some(scalar))
+        {
+            refuse!("it holds {held}, where {scalar} is needed")
+        }
         match self {
             Self::Unknown => Ok(()),
-            Self::Numbers(scalar, _) if layout.scalar != Some(scalar) => {
-                refuse!("it holds {held}, where {scalar} is needed")
+            _ if self.widens(arg, layout) => Ok(()),
+            Self::Padded(_) if layout.shape.len() > 1 && layout.shape.last() != Some(&4) => {
+                refuse!(
+                    "its shape is {:?}, where rows of 3 are needed, or of 4 with the padding",
+                    layout.shape
+                )
             }
             Self::Struct(size) if layout.scalar.is_none() && layout.bytes != records * size => {
                 let theirs = layout.bytes / records;
@@ -93,17 +126,33 @@ impl Element {
     }
 }
 
+/// Copies vectors of `from` lanes of `scalar` into ones of `to`. A new lane is zero.
+pub fn with_lanes(data: &[u8], scalar: Scalar, (from, to): (usize, usize)) -> Result<Vec<u8>> {
+    let (from, to) = (from * scalar.size(), to * scalar.size());
+    let (mut changed, shared) = (allocate(data.len() / from * to)?, from.min(to));
+    for (old, new) in data.chunks_exact(from).zip(changed.chunks_exact_mut(to)) {
+        new[..shared].copy_from_slice(&old[..shared]);
+    }
+    Ok(changed)
+}
+
 /// The array that an argument stands for. Nothing is generated or read yet.
-pub fn describe(arg: &Arg, target: Element) -> Result<Layout> {
+pub fn describe(arg: &Arg, target: Element, packer: Packer) -> Result<Layout> {
     let element = target.unless_stated(arg);
     match &arg.form {
-        Form::Generated(count, Pattern::Zeros | Pattern::Fill(_)) => {
+        Form::Generated(count, Pattern::Fill(fields) | Pattern::Fields(fields))
+            if element == Element::Unknown && fields[0].stated.is_some() =>
+        {
+            packer.element_of(fields)?.array(count.count(&[])?)
+        }
+        Form::Generated(count, Pattern::Zeros | Pattern::Fill(_) | Pattern::Fields(_)) => {
             element.array(count.count(&[])?)
         }
         Form::Generated(..) if matches!(element, Element::Struct(_)) => {
             refuse!("write the type of the struct's numbers first, as in `f32:rand:8`")
         }
         Form::Generated(count, _) => element.array(count.count(&[])?),
+        Form::Table(pointers) => Layout::numbers(Scalar::U64, vec![pointers.len() as u64]),
         Form::Npy(path) => {
             let layout = Npy::open(path)?.layout;
             let has_two_bytes = ["'<u2'", "'|V2'", "'<V2'"].contains(&layout.dtype.as_str());
@@ -116,10 +165,8 @@ pub fn describe(arg: &Arg, target: Element) -> Result<Layout> {
         }
         Form::Tensor(path, name) => Ok(Tensor::open(path, name.as_deref())?.layout),
         Form::Raw(path) => {
-            let bytes = fs::metadata(path)
-                .map_err(|error| Error::reading(path, error))?
-                .len();
-            let size = element.size()?.max(1);
+            let file = super::open(path).map_err(|error| Error::reading(path, error))?;
+            let (bytes, size) = (file.metadata()?.len(), element.size()?.max(1));
             if !bytes.is_multiple_of(size as u64) {
                 refuse!("its {bytes} bytes are not a whole number of {size}-byte elements");
             }
@@ -130,12 +177,13 @@ pub fn describe(arg: &Arg, target: Element) -> Result<Layout> {
 }
 
 /// The bytes of an array that [`describe`] gave. `seed` is for random data that names none.
-pub fn generate(arg: &Arg, layout: &Layout, seed: u64) -> Result<Vec<u8>> {
+pub fn generate(arg: &Arg, layout: &Layout, seed: u64, packer: Packer) -> Result<Vec<u8>> {
     let data = match &arg.form {
         Form::Npy(path) => Npy::open(path)?.read()?,
         Form::Tensor(path, name) => Tensor::open(path, name.as_deref())?.read()?,
         Form::Raw(path) => fs::read(path).map_err(|error| Error::reading(path, error))?,
-        Form::Generated(_, pattern) if layout.bytes > 0 => fill(pattern, layout, seed)?,
+        Form::Generated(_, pattern) if layout.bytes > 0 => fill(pattern, layout, seed, packer)?,
+        Form::Table(pointers) => packer.pack(pointers, (Element::Struct(layout.bytes), 1), &[])?,
         _ => Vec::new(),
     };
     if data.len() != layout.bytes {
@@ -144,9 +192,15 @@ pub fn generate(arg: &Arg, layout: &Layout, seed: u64) -> Result<Vec<u8>> {
     Ok(data)
 }
 
-fn fill(pattern: &Pattern, layout: &Layout, seed: u64) -> Result<Vec<u8>> {
+fn fill(pattern: &Pattern, layout: &Layout, seed: u64, packer: Packer) -> Result<Vec<u8>> {
     let mut data = allocate(layout.bytes)?;
     let scalar = layout.unit();
+    let size = layout.bytes / layout.shape[0] as usize;
+    let element = match layout.scalar {
+        Some(scalar) => Element::Numbers(scalar, size / scalar.size()),
+        None => Element::Struct(size),
+    };
+    let mut scope = [("i".into(), Value::Int(0))];
     let numbers = (0u64..).zip(data.chunks_exact_mut(scalar.size()));
     match pattern {
         Pattern::Zeros => {}
@@ -164,19 +218,20 @@ fn fill(pattern: &Pattern, layout: &Layout, seed: u64) -> Result<Vec<u8>> {
                 }
             }
         }
-        Pattern::Each(element) => {
-            let mut scope = [("i".into(), Value::Int(0))];
+        Pattern::Each(number) => {
             for (index, out) in numbers {
                 scope[0].1 = Value::Int(index.into());
-                store(scalar, &element.eval(&scope)?, out)?;
+                store(scalar, &number.eval(&scope)?, out)?;
+            }
+        }
+        Pattern::Fields(fields) => {
+            for (index, out) in (0..).zip(data.chunks_exact_mut(size)) {
+                scope[0].1 = Value::Int(index);
+                out.copy_from_slice(&packer.pack(fields, (element, 1), &scope)?);
             }
         }
         Pattern::Fill(fields) => {
-            let size = layout.bytes / layout.shape[0] as usize;
-            let numbers = layout
-                .scalar
-                .map(|scalar| Element::Numbers(scalar, size / scalar.size()));
-            let one = pack(fields, numbers.unwrap_or(Element::Struct(size)), 1)?;
+            let one = packer.pack(fields, (element, 1), &[])?;
             data.chunks_exact_mut(size)
                 .for_each(|element| element.copy_from_slice(&one));
         }
@@ -185,70 +240,36 @@ fn fill(pattern: &Pattern, layout: &Layout, seed: u64) -> Result<Vec<u8>> {
 }
 
 /// The bytes of a parameter that is passed by value, and whose own alignment is `align`.
-pub fn value(arg: &Arg, element: Element, align: usize) -> Result<Vec<u8>> {
-    let fields = match &arg.form {
+pub fn value(arg: &Arg, (element, align): (Element, usize), packer: Packer) -> Result<Vec<u8>> {
+    let fields: &[Field] = match &arg.form {
         Form::Value(fields) => fields,
         Form::Npy(_) | Form::Tensor(..) | Form::Raw(_) => {
-            let layout = describe(arg, element)?;
-            element.accept(&layout)?;
-            if element.size().is_ok_and(|size| size != layout.bytes) {
+            let layout = describe(arg, element, packer)?;
+            element.accept(arg, &layout)?;
+            let widens = element.widens(arg, &layout);
+            let size = if widens {
+                layout.bytes / 3 * 4
+            } else {
+                layout.bytes
+            };
+            if element.size().is_ok_and(|own| own != size) {
                 refuse!("it holds {} bytes, and not one value", layout.bytes);
             }
-            return generate(arg, &layout, 0);
+            let mut bytes = generate(arg, &layout, 0, packer)?;
+            bytes.resize(size, 0);
+            return Ok(bytes);
         }
         _ => refuse!("a value is needed, and this is a buffer"),
     };
     // A whole float would convert, but is more likely an argument in the wrong place.
-    if let (Element::Numbers(scalar, _), None) = (element, arg.stated) {
+    if let (Some(scalar), None) = (element.scalar(), arg.stated) {
         for field in fields.iter().filter(|_| !is_float(scalar)) {
             if let number @ Value::Float(_) = field.value.eval(&[])? {
                 refuse!("{number} is a float, where {scalar} is needed");
             }
         }
     }
-    pack(fields, element, align)
-}
-
-/// One number fills a whole vector. A struct's fields are laid out as C does.
-fn pack(fields: &[Field], element: Element, mut align: usize) -> Result<Vec<u8>> {
-    if let Element::Numbers(scalar, lanes) = element {
-        let mut stated = fields
-            .iter()
-            .filter_map(|field| Some(field.stated?.scalar()));
-        if let Some(other) = stated.find(|&other| other != scalar) {
-            refuse!("it is an {other}, where {scalar} is needed");
-        }
-        if ![1, lanes].contains(&fields.len()) && (fields.len(), lanes) != (3, 4) {
-            refuse!("it has {} numbers, where {lanes} are needed", fields.len());
-        }
-        let mut bytes = vec![0; scalar.size() * lanes];
-        let numbers = fields.iter().cycle().take(if fields.len() == 1 {
-            lanes
-        } else {
-            fields.len()
-        });
-        for (field, out) in numbers.zip(bytes.chunks_exact_mut(scalar.size())) {
-            store(scalar, &field.value.eval(&[])?, out)?;
-        }
-        return Ok(bytes);
-    }
-    let mut bytes = Vec::new();
-    for field in fields {
-        let Some(stated) = field.stated else {
-            refuse!("write the type of each number, as in `f32:1.5,i32:3`, or give a .npy file");
-        };
-        let part = pack(std::slice::from_ref(field), Element::stated(stated), 1)?;
-        align = align.max(part.len());
-        bytes.resize(bytes.len().next_multiple_of(part.len()), 0);
-        bytes.extend(part);
-    }
-    bytes.resize(bytes.len().next_multiple_of(align), 0);
-    match element {
-        Element::Struct(size) if size != bytes.len() => {
-            refuse!("it has {} bytes, where the struct has {size}", bytes.len())
-        }
-        _ => Ok(bytes),
-    }
+    packer.pack(fields, (element, align), &[])
 }
 
 #[cfg(test)]
@@ -257,20 +278,12 @@ mod tests {
 
     use super::*;
 
-    fn arg(text: &str) -> Arg {
-        Arg::parse(text, Path::new("")).unwrap()
-    }
-
     fn array(text: &str, target: Element) -> Result<Vec<u8>> {
-        generate(&arg(text), &describe(&arg(text), target)?, 0)
-    }
-
-    #[test]
-    fn a_struct_is_padded_as_in_c() -> Result<()> {
-        let bytes = value(&arg("u8:1,u32:2,u16:3"), Element::Struct(12), 4)?;
-        assert_eq!(bytes, [1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0]);
-        assert!(value(&arg("f32:1"), Element::Struct(8), 4).is_err());
-        Ok(())
+        let (arg, packer) = (
+            Arg::parse(text, Path::new(""))?,
+            Packer::without_addresses(true),
+        );
+        generate(&arg, &describe(&arg, target, packer)?, 0, packer)
     }
 
     #[test]
@@ -283,6 +296,14 @@ mod tests {
         assert_eq!(
             array("fill:1:u8:1,u16:2", Element::Struct(4))?,
             [1, 0, 2, 0]
+        );
+        assert_eq!(
+            array("each:2:u8:i,u16:7", Element::Unknown)?,
+            [0, 0, 7, 0, 1, 0, 7, 0]
+        );
+        assert_eq!(
+            array("u8x3:fill:1:1,2,3", Element::Padded(Scalar::U8))?,
+            [1, 2, 3, 0]
         );
         Ok(())
     }

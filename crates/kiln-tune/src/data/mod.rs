@@ -4,7 +4,11 @@ pub mod compare;
 pub mod make;
 pub mod npy;
 pub mod number;
+pub mod pack;
 pub mod safetensors;
+
+use std::fs::File;
+use std::path::Path;
 
 use kiln::signature::Scalar;
 use serde::{Deserialize, Serialize};
@@ -52,10 +56,23 @@ impl Layout {
         self.scalar.unwrap_or(Scalar::U8)
     }
 
+    /// The size of one number, or of one struct.
+    pub fn element_bytes(&self) -> usize {
+        self.bytes / (self.shape.iter().product::<u64>() as usize).max(1)
+    }
+
     /// How many units it holds.
     pub fn len(&self) -> usize {
         self.bytes / self.unit().size()
     }
+}
+
+/// Opens a file of data. It is read more than once, and by other processes, so it cannot be a pipe.
+pub fn open(path: &Path) -> Result<File> {
+    if !path.metadata()?.is_file() {
+        refuse!("it is not a regular file; data cannot come from a pipe or from stdin");
+    }
+    Ok(File::open(path)?)
 }
 
 /// Zeroed host memory, or an error where there is not that much.

@@ -6,14 +6,18 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use kiln::signature::Scalar;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
+use py_literal::Value as Python;
 
 use super::number::SCALARS;
 use super::{Layout, allocate};
 use crate::error::{Error, Result, refuse};
 
 /// NumPy refuses a longer header too.
-const MAX_HEADER: u64 = 10_240;
+const MAX_HEADER: usize = 10_240;
+const MAGIC: &[u8] = b"\x93NUMPY";
+/// A record with more numbers than this is compared as bytes.
+const MOST_FIELDS: usize = 1 << 20;
 
 /// A file whose header has been checked. Its data is read only when asked for.
 pub struct Npy {
@@ -29,9 +33,8 @@ impl Npy {
     }
 
     fn check(path: &Path) -> Result<Self> {
-        let mut file = File::open(path)?;
-        let header = NpyHeader::from_reader((&file).take(MAX_HEADER))
-            .map_err(|error| Error::from(error).at("it is damaged, or not a .npy file"))?;
+        let mut file = super::open(path)?;
+        let header = read_header(&mut file)?;
         let (stored, mut shape) = (header.dtype(), header.shape().to_vec());
         let Some(size) = stored.num_bytes().filter(|_| !stored.uses_pickled_array()) else {
             refuse!("it holds Python objects; save an array of numbers");
@@ -44,19 +47,11 @@ impl Npy {
         }
         let layout = match &stored {
             DType::Plain(plain) if plain.type_char() != TypeChar::RawData => {
-                let is_complex = plain.type_char() == TypeChar::Complex;
-                shape.extend(is_complex.then_some(2));
-                let name = match is_complex {
-                    true => format!("f{}'", size / 2),
-                    false => format!("{}{size}'", plain.type_char().to_str()),
+                let Some((scalar, count)) = numbers_in(plain) else {
+                    refuse!("no kernel takes its element type, {}", stored.descr());
                 };
-                match SCALARS
-                    .into_iter()
-                    .find(|&scalar| dtype(scalar).ends_with(&name))
-                {
-                    Some(scalar) => Layout::numbers(scalar, shape)?,
-                    None => refuse!("no kernel takes its element type, {}", stored.descr()),
-                }
+                shape.extend((count > 1).then_some(count as u64));
+                Layout::numbers(scalar, shape)?
             }
             _ => Layout::new(None, stored.descr().replace("'>", "'<"), size, shape)?,
         };
@@ -96,6 +91,112 @@ impl Npy {
         }
         Ok(data)
     }
+}
+
+fn read_header(file: &mut File) -> Result<NpyHeader> {
+    let damaged = |cause: &dyn std::fmt::Display| {
+        let cause = crate::text::excerpt(&cause.to_string());
+        Error::input(format!("it is damaged, or not a .npy file: {cause}"))
+    };
+    let mut read = |bytes: &mut [u8]| {
+        file.read_exact(bytes)
+            .map_err(|_| damaged(&"it has no whole header"))
+    };
+    let (mut start, mut length) = ([0; 8], [0; 4]);
+    read(&mut start)?;
+    let Some(&[version @ 1..=3, 0]) = start.strip_prefix(MAGIC) else {
+        return Err(damaged(
+            &"it does not start as versions 1 to 3 of that format do",
+        ));
+    };
+    read(&mut length[..if version == 1 { 2 } else { 4 }])?;
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MAX_HEADER {
+        refuse!("its header has {length} bytes, and the limit is {MAX_HEADER}");
+    }
+    let mut bytes = vec![0; length];
+    read(&mut bytes)?;
+    let text: String = match version {
+        3 => String::from_utf8_lossy(&bytes).into(),
+        _ => bytes.into_iter().map(char::from).collect(),
+    };
+    let mut header: Python = text.trim_end().parse().map_err(|error| damaged(&error))?;
+    if let Python::Dict(entries) = &mut header {
+        entries.iter_mut().for_each(|(_, value)| simplify(value));
+    }
+    let text = header.to_string();
+    let simpler = [
+        MAGIC,
+        &[3, 0],
+        &(text.len() as u32).to_le_bytes(),
+        text.as_bytes(),
+    ]
+    .concat();
+    NpyHeader::from_reader(&simpler[..]).map_err(|error| damaged(&error))
+}
+
+/// Rewrites the fields that NumPy writes and npyz does not read: those with a title, and arrays of arrays.
+fn simplify(descr: &mut Python) {
+    let Python::List(fields) = descr else { return };
+    for field in fields {
+        let Python::Tuple(field) = field else {
+            continue;
+        };
+        if let Some(Python::Tuple(title_and_name)) = field.first()
+            && let [_, name] = &title_and_name[..]
+        {
+            field[0] = name.clone();
+        }
+        while let [_, Python::Tuple(inner), Python::Tuple(outer)] = &mut field[..]
+            && let [element, Python::Tuple(shape)] = &inner[..]
+        {
+            outer.extend(shape.iter().cloned());
+            field[1] = element.clone();
+        }
+        field.iter_mut().skip(1).take(1).for_each(simplify);
+    }
+}
+
+/// The kind of number in a plain element, and how many: a complex one has two.
+fn numbers_in(plain: &TypeStr) -> Option<(Scalar, usize)> {
+    let (kind, count) = match plain.type_char() {
+        TypeChar::Complex => ("f", 2),
+        other => (other.to_str(), 1),
+    };
+    let name = format!("{kind}{}'", plain.num_bytes()? / count);
+    let scalar = SCALARS
+        .into_iter()
+        .find(|&scalar| dtype(scalar).ends_with(&name));
+    Some((scalar?, count))
+}
+
+/// The size of a record, and the offset and kind of each number in it. Padding has none.
+pub fn fields(dtype: &str) -> Option<(usize, Vec<(usize, Scalar)>)> {
+    fn add(dtype: &DType, start: usize, found: &mut Vec<(usize, Scalar)>) -> usize {
+        let end = start + dtype.num_bytes().unwrap_or(0);
+        match dtype {
+            _ if end == start || found.len() > MOST_FIELDS => {}
+            DType::Array(count, item) => _ = (0..*count).fold(start, |at, _| add(item, at, found)),
+            DType::Record(fields) => {
+                fields.iter().fold(start, |at, field| match &*field.name {
+                    "" => at + field.dtype.num_bytes().unwrap_or(0),
+                    _ => add(&field.dtype, at, found),
+                });
+            }
+            DType::Plain(plain) => {
+                let scalar = numbers_in(plain).map_or(Scalar::U8, |(scalar, _)| scalar);
+                let offsets = (start..end).step_by(scalar.size()).take(MOST_FIELDS + 1);
+                found.extend(offsets.map(|at| (at, scalar)));
+            }
+        }
+        end
+    }
+    let record = dtype.starts_with('[').then(|| DType::parse(dtype).ok())??;
+    let mut found = Vec::new();
+    let size = add(&record, 0, &mut found);
+    (1..=MOST_FIELDS)
+        .contains(&found.len())
+        .then_some((size, found))
 }
 
 /// Finds the numbers of one element that need their bytes reversed, and gives the element's end.
@@ -176,6 +277,33 @@ mod tests {
     }
 
     #[test]
+    fn records_read_as_numpy_writes_them() -> Result<()> {
+        let flat = load(
+            "[('c', '>u2', (2, 1, 2))]",
+            "False",
+            "(1,)",
+            &[1, 2, 3, 4, 5, 6, 7, 8],
+        )?;
+        for descr in [
+            "[('c', ('>u2', (1, 2)), (2,))]",
+            "[('c', (('>u2', (2,)), (1,)), (2,))]",
+            "[(('A title', 'c'), '>u2', (2, 1, 2))]",
+        ] {
+            assert_eq!(
+                load(descr, "False", "(1,)", &[1, 2, 3, 4, 5, 6, 7, 8])?,
+                flat
+            );
+        }
+        let inner = "[('a', '|u1'), ('', '|V1'), ('b', [('c', ('<i2', (1,)), (2,))])]";
+        let numbers = vec![(0, Scalar::U8), (2, Scalar::I16), (4, Scalar::I16)];
+        assert_eq!(
+            fields(&load(inner, "False", "()", &[0; 6])?.0.dtype),
+            Some((6, numbers))
+        );
+        Ok(())
+    }
+
+    #[test]
     fn files_that_cannot_be_passed_are_refused_by_name() {
         let refusal = |descr, fortran, shape| {
             load(descr, fortran, shape, &[0; 16])
@@ -186,6 +314,8 @@ mod tests {
         assert!(refusal("'<f4'", "False", "(5,)").contains("promises 20 bytes"));
         assert!(refusal("'<f4'", "False", "(1000000000000,)").contains("damaged"));
         assert!(refusal("'<f4'", "False", "(4").contains("damaged"));
+        let long = format!("(4,){}", " ".repeat(MAX_HEADER));
+        assert!(refusal("'<f4'", "False", &long).contains("the limit is 10240"));
         assert!(refusal("'|O'", "False", "(2,)").contains("Python objects"));
         assert!(refusal("'<U2'", "False", "(2,)").contains("'<U2'"));
         assert!(load("'<f4'", "True", "(1, 4)", &[0; 16]).is_ok());

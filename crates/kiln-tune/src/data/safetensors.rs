@@ -59,7 +59,7 @@ impl Tensor {
     }
 
     fn find(path: &Path, name: Option<&str>) -> Result<Self> {
-        let mut file = File::open(path)?;
+        let mut file = super::open(path)?;
         let header = read_header(&mut file)?;
         let mut names = header.offset_keys();
         names.sort();
@@ -130,8 +130,11 @@ fn read_header(file: &mut File) -> Result<Metadata> {
     if length == *b"version " {
         refuse!("it is a Git LFS pointer; fetch the data with `git lfs pull`");
     }
-    if !is_whole || header > MAX_HEADER || header + 8 > size {
+    if !is_whole || header > size.saturating_sub(8) {
         refuse!("{DAMAGED}: it has no whole header");
+    }
+    if header > MAX_HEADER {
+        refuse!("its header has {header} bytes, and the limit is {MAX_HEADER}");
     }
     let mut json = allocate(header as usize)?;
     file.read_exact(&mut json)?;
@@ -213,6 +216,19 @@ mod tests {
             let found = load(&single(dtype, shape, 8), &[7; 8], None)?;
             assert_eq!(found, (Layout::numbers(scalar, expected)?, vec![7; 8]));
         }
+        Ok(())
+    }
+
+    #[test]
+    fn a_header_over_the_limit_is_refused_with_the_limit() -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(&(MAX_HEADER + 8).to_le_bytes())?;
+        file.as_file().set_len(2 * MAX_HEADER)?;
+        let refusal = Tensor::open(file.path(), None).map(drop).unwrap_err();
+        assert!(
+            refusal.to_string().contains("the limit is 100000000"),
+            "{refusal}"
+        );
         Ok(())
     }
 

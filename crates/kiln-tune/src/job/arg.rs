@@ -11,7 +11,7 @@ use crate::error::{Error, Result, refuse};
 use crate::expr::{Expr, Scope};
 use crate::text::{self, excerpt};
 
-const FORMS: [&str; 9] = [
+const FORMS: [&str; 10] = [
     "zeros:N",
     "fill:N:V",
     "iota:N",
@@ -20,6 +20,7 @@ const FORMS: [&str; 9] = [
     "local:N",
     "raw:FILE",
     "same:I",
+    "table:@A,@B",
     "null",
 ];
 
@@ -53,7 +54,12 @@ impl Stated {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub stated: Option<Stated>,
+    /// For a pointer, the index of the element that it points to.
     pub value: Expr,
+    /// For a pointer, the buffer that it leads into.
+    pub target: Option<String>,
+    /// Whether it continues the vector that an earlier field began.
+    pub is_further_lane: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,16 +70,20 @@ pub enum Pattern {
     Random(Option<Expr>),
     /// An expression of the index `i`.
     Each(Expr),
+    /// A struct or a pointer whose fields are expressions of the index `i`.
+    Fields(Vec<Field>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Form {
     Value(Vec<Field>),
     Generated(Expr, Pattern),
-    Npy(PathBuf),
+    /// A buffer of these pointers.
+    Table(Vec<Field>),
+    Npy(#[serde(with = "crate::any_path")] PathBuf),
     /// A .safetensors file, and a name unless it has only one tensor.
-    Tensor(PathBuf, Option<String>),
-    Raw(PathBuf),
+    Tensor(#[serde(with = "crate::any_path")] PathBuf, Option<String>),
+    Raw(#[serde(with = "crate::any_path")] PathBuf),
     Local(Expr),
     /// The buffer of another argument, by index or name.
     Same(String),
@@ -113,7 +123,7 @@ impl Arg {
         let (count, pattern) = match &mut arg.form {
             Form::Generated(count, pattern) => (Some(count), Some(pattern)),
             Form::Local(count) => (Some(count), None),
-            Form::Value(fields) => {
+            Form::Value(fields) | Form::Table(fields) => {
                 for field in fields {
                     field.value = change(&field.value, false)?;
                 }
@@ -128,6 +138,11 @@ impl Arg {
             Some(Pattern::Fill(fields)) => {
                 for field in fields {
                     field.value = change(&field.value, false)?;
+                }
+            }
+            Some(Pattern::Fields(fields)) => {
+                for field in fields {
+                    field.value = change(&field.value, true)?;
                 }
             }
             Some(Pattern::Random(Some(seed))) => *seed = change(seed, false)?,
@@ -162,6 +177,17 @@ impl Arg {
             )),
             _ => error,
         })
+    }
+
+    /// The name of the buffer that each of its pointers leads into.
+    pub fn pointers(&self) -> impl Iterator<Item = &str> {
+        let fields = match &self.form {
+            Form::Value(fields)
+            | Form::Table(fields)
+            | Form::Generated(_, Pattern::Fill(fields) | Pattern::Fields(fields)) => &fields[..],
+            _ => &[],
+        };
+        fields.iter().filter_map(|field| field.target.as_deref())
     }
 
     pub fn file(&self) -> Option<&Path> {
@@ -200,6 +226,18 @@ fn form(text: &str, folder: &Path) -> Result<Option<Form>> {
     if text::has_extension(Path::new(text), "npy") {
         return Ok(Some(Form::Npy(folder.join(text))));
     }
+    if let Some(pointers) = text.strip_prefix("table:") {
+        let pointers = fields(pointers)?;
+        if pointers
+            .iter()
+            .any(|field| field.stated != Stated::parse("u64"))
+        {
+            refuse!(
+                "a table holds pointers such as `@A[4]`, or `u64:0`; for a struct, write `fill:1:FIELDS`"
+            );
+        }
+        return Ok(Some(Form::Table(pointers)));
+    }
     let generated = |count, pattern| Expr::parse(count).map(|n| Form::Generated(n, pattern));
     Ok(Some(match split(text, ':', 3)[..] {
         ["zeros", count] => generated(count, Pattern::Zeros)?,
@@ -207,6 +245,9 @@ fn form(text: &str, folder: &Path) -> Result<Option<Form>> {
         ["iota", count] => generated(count, Pattern::Iota)?,
         ["rand", count] => generated(count, Pattern::Random(None))?,
         ["rand", count, seed] => generated(count, Pattern::Random(Some(Expr::parse(seed)?)))?,
+        ["each", count, element] if element.starts_with('@') || split_type(element).0.is_some() => {
+            generated(count, Pattern::Fields(fields(element)?))?
+        }
         ["each", count, element] => generated(count, Pattern::Each(Expr::parse(element)?))?,
         ["local", count] => Form::Local(Expr::parse(count)?),
         ["same", other] => Form::Same(other.into()),
@@ -224,19 +265,40 @@ fn form(text: &str, folder: &Path) -> Result<Option<Form>> {
 
 /// A field without a type has the type of the one before it.
 fn fields(text: &str) -> Result<Vec<Field>> {
-    let mut current = None;
-    let field = |text| {
+    let mut current: Option<Stated> = None;
+    let field = |text: &str| {
+        if let Some(pointer) = text.strip_prefix('@') {
+            current = None;
+            return self::pointer(pointer);
+        }
         let (stated, value) = split_type(text);
         current = stated.or(current);
         Ok(Field {
             stated: current,
             value: Expr::parse(value)?,
+            target: None,
+            is_further_lane: stated.is_none() && current.is_some_and(|vector| vector.lanes > 1),
         })
     };
     split(text, ',', usize::MAX)
         .into_iter()
         .map(field)
         .collect()
+}
+
+/// Reads `NAME` or `NAME[INDEX]`.
+fn pointer(text: &str) -> Result<Field> {
+    let indexed = text.strip_suffix(']').and_then(|text| text.split_once('['));
+    let (name, index) = indexed.unwrap_or((text, "0"));
+    if name.is_empty() || !name.chars().all(text::is_word_char) {
+        refuse!("write a pointer as @NAME or @NAME[INDEX]");
+    }
+    Ok(Field {
+        stated: Stated::parse("u64"),
+        value: Expr::parse(index)?,
+        target: Some(name.into()),
+        is_further_lane: false,
+    })
 }
 
 #[cfg(test)]

@@ -34,10 +34,11 @@ const LAUNCH_KEYS: [&str; 20] = [
     "block",
     "shared_bytes",
 ];
-const JOB_KEYS: [&str; 11] = [
+const JOB_KEYS: [&str; 12] = [
     "version",
     "device",
     "args",
+    "buffers",
     "variables",
     "problem",
     "parameters",
@@ -83,6 +84,19 @@ pub fn set(job: &mut Job, key: &str, field: &Field, folder: &Path) -> Result<()>
                 .iter()
                 .map(|item| arg(item, folder))
                 .collect::<Result<_>>()?;
+        }
+        "buffers" => {
+            for (name, field) in subtable(field)? {
+                if !crate::text::is_name(name) {
+                    field.refuse("name a buffer with letters, digits and `_`")?;
+                }
+                let name = Some(name.to_owned());
+                job.buffers.retain(|known| known.name != name);
+                job.buffers.push(Arg {
+                    name,
+                    ..arg(&field, folder)?
+                });
+            }
         }
         "variables" => {
             for (name, field) in field.table()? {

@@ -14,6 +14,7 @@ mod t1;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -27,10 +28,10 @@ use crate::expr::{Expr, Value};
 use crate::geometry::Extent;
 use crate::search::{Budget, Strategy};
 use crate::text;
-use arg::Arg;
+use arg::{Arg, Form};
 use field::Field;
 pub use plan::Plan;
-pub use sources::Sources;
+pub use sources::{Headers, Sources, State, short};
 
 const MAX_JOB_BYTES: u64 = 4 << 20;
 
@@ -50,6 +51,8 @@ pub struct Job {
     pub(crate) origin: Option<PathBuf>,
     pub(crate) launch: Launch,
     pub(crate) args: Vec<Arg>,
+    /// Named buffers that fill no parameter, for pointers to lead into.
+    pub(crate) buffers: Vec<Arg>,
     /// The module's `__constant__` and `__device__` arrays that are filled before a launch.
     pub(crate) variables: Vec<(String, Arg)>,
     pub(crate) problem: Vec<(String, Expr)>,
@@ -161,6 +164,7 @@ impl Job {
         } = flags;
         let build = &mut self.launch.build;
         for (name, value) in defines {
+            build.drop_flags_for(&name);
             keys::replace(&mut build.defines, &name, value);
         }
         build.include_dirs.extend(include_dirs);
@@ -181,6 +185,30 @@ impl Job {
             self.set("max_registers", cap)?;
         }
         Ok(self)
+    }
+
+    /// Gives a file that is not named in UTF-8 its true name back, after the lossy text of `word` was
+    /// [set](Self::set) as an argument or as a reference.
+    #[doc(hidden)]
+    pub fn restore_path(&mut self, word: &OsStr) {
+        let expected = self.reference.expect.iter_mut().map(|(_, arg, _)| arg);
+        let lossy = word.to_string_lossy();
+        for arg in self
+            .args
+            .iter_mut()
+            .chain(&mut self.buffers)
+            .chain(expected)
+        {
+            if let Form::Npy(path) | Form::Tensor(path, _) | Form::Raw(path) = &mut arg.form
+                && lossy.ends_with(&arg.text)
+                && path
+                    .to_str()
+                    .is_some_and(|path| path.contains(char::REPLACEMENT_CHARACTER))
+            {
+                // Two names can have the same lossy text, so each word restores one.
+                return crate::any_path::restore(path, word);
+            }
+        }
     }
 
     /// Gives a parameter or a problem size new values, or adds a parameter.
@@ -247,10 +275,14 @@ impl Job {
         for constraint in &self.constraints {
             self.blame("constraints", constraint.check(&known))?;
         }
-        let expected = self.reference.expect.iter().map(|(_, arg, _)| arg);
-        let variables = self.variables.iter().map(|(_, arg)| arg);
-        for arg in self.args.iter().chain(variables).chain(expected) {
+        for arg in self.data() {
             arg.check(&known).map_err(|error| self.locate(error))?;
+        }
+        let mut expected = self.reference.expect.iter();
+        if expected.any(|(_, arg, _)| arg.pointers().next().is_some()) {
+            let cause =
+                Error::input("a pointer cannot be compared; name the buffer that it leads into");
+            return self.blame("reference.expect", Err(cause));
         }
         match self
             .reference

@@ -32,6 +32,7 @@ pub struct Plan {
     pub shared_bytes: usize,
     pub cache_config: Option<String>,
     pub args: Vec<Arg>,
+    pub buffers: Vec<Arg>,
     pub variables: Vec<(String, Arg)>,
 }
 
@@ -54,6 +55,7 @@ impl Job {
             .unwrap_or(0),
             cache_config: self.read("cache_config", &launch.cache_config, scope, cache_config)?,
             args: self.args.iter().map(resolve).collect::<Result<_>>()?,
+            buffers: self.buffers.iter().map(resolve).collect::<Result<_>>()?,
             variables: self.variables.iter().map(variable).collect::<Result<_>>()?,
         };
         if launch.kernel_tuner_macros {
@@ -95,6 +97,11 @@ impl Job {
             .for_each(|(_, value)| *value = fill_in(value));
         for (name, value) in &scope[self.problem.len()..] {
             if sources.mentions(name) && !text::words(&template).any(|word| word == name) {
+                // A flag such as `-DTILE=TILE*2` is meant to win. One with a fixed value is not.
+                let is_used = |flag: &String| text::words(flag).any(|word| word == name);
+                if !launch.build.flags.iter().any(is_used) {
+                    build.drop_flags_for(name);
+                }
                 build.define(name, value.to_source());
             }
         }

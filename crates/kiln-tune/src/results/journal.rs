@@ -1,104 +1,140 @@
-//! Keeps each result as it comes, so that a killed run loses only what was in flight.
+//! Guards a results file while a command works on it, and keeps each result as it comes, so that a
+//! killed run loses only what was in flight.
 //!
-//! The journal lies beside the results file. Its first line is the tuning, and each further line
-//! one result. A run that ends moves them into the results file and removes the journal; a run
-//! that finds a journal does that first.
+//! The journal lies beside the results file, and its lock is the lock of both. Its first line is
+//! the tuning, and each further line one result, or the tuning again when more is known of it. A
+//! run that ends moves them into the results file and removes the journal; a command that finds a
+//! journal does that first.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::{Results, Trial, Tuning};
 use crate::error::{Error, Result, refuse};
+use crate::output::{self, OutputFile};
+
+const RETRY_AFTER: Duration = Duration::from_millis(20);
 
 pub struct Journal {
     output: PathBuf,
     path: PathBuf,
-    /// Locked for as long as the run lasts.
-    file: File,
+    /// Locked for as long as the command lasts. An output that is a stream has none.
+    file: Option<File>,
+    /// Whether the journal has results that the results file lacks.
+    is_needed: bool,
     /// The results file's other tunings.
     others: Results,
 }
 
 impl Journal {
-    /// Also gives `tuning` the results that earlier runs left for it, and says what has changed.
-    pub fn open(output: &Path, tuning: &mut Tuning, mut note: impl FnMut(String)) -> Result<Self> {
-        let others = match fs::metadata(output) {
-            Ok(old) if !old.is_file() => {
-                refuse!("{} is not a file that can hold results", output.display())
-            }
-            Ok(old) if old.len() > 0 => Results::load(output)?,
-            _ => Results::default(),
-        };
-        let path = with_suffix(output, ".journal");
-        let cannot_write = |error: io::Error| {
-            Error::from(error).at(format_args!("cannot write {}", path.display()))
-        };
-        let file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&path)
-            .map_err(cannot_write)?;
-        // Some cluster file systems have no locks, which is no reason to stop.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            refuse!(
-                "another `kiln tune` is writing {}; give this one another `-o`",
-                output.display()
-            );
-        }
+    /// Waits for a `merge` into `output`, which is brief, but not for a `tune`.
+    pub fn lock(output: &Path) -> Result<Self> {
+        OutputFile::check(output)?;
         let mut journal = Self {
             output: output.into(),
-            path,
-            file,
-            others,
+            path: beside(output, ".journal"),
+            file: None,
+            is_needed: true,
+            others: Results::default(),
         };
-        if let Some(interrupted) = journal.read() {
-            journal.others.absorb(interrupted);
-            journal.others.save(output)?;
+        if OutputFile::is_stream(output) {
+            return Ok(journal);
         }
-        journal.sort_out(tuning, &mut note)?;
-        journal.file.set_len(0)?;
-        journal.write(tuning)?;
+        while journal.file.is_none() {
+            let locked = output::open_locked(&journal.path);
+            journal.file = locked.map_err(|error| journal.cannot_write(error))?;
+            if journal.file.is_none() {
+                if Self::has_unfinished_run(output) {
+                    refuse!(
+                        "another `kiln tune` is writing {}; give this one another `-o`",
+                        output.display()
+                    );
+                }
+                std::thread::sleep(RETRY_AFTER);
+            }
+        }
+        let interrupted = journal.read();
+        journal.is_needed = interrupted.is_some();
+        if fs::metadata(output).is_ok_and(|old| old.len() > 0) {
+            let kept = |error: Error| error.at("the output is left as it is");
+            journal.others = Results::load(output).map_err(kept)?;
+        }
+        if let Some(interrupted) = interrupted {
+            journal.others.absorb(interrupted);
+            journal.others.tunings.iter_mut().for_each(Tuning::tidy);
+            journal.others.save(output)?;
+            journal.is_needed = false;
+        }
+        if let Some(mut file) = journal.file.as_ref() {
+            let emptied = file.set_len(0).and_then(|()| file.rewind());
+            emptied.map_err(|error| journal.cannot_write(error))?;
+        }
+        Ok(journal)
+    }
+
+    pub fn output(&self) -> &Path {
+        &self.output
+    }
+
+    pub fn has_unfinished_run(output: &Path) -> bool {
+        fs::metadata(beside(output, ".journal")).is_ok_and(|journal| journal.len() > 0)
+    }
+
+    /// Also gives `tuning` the results that earlier runs left for it, and says what has changed.
+    /// `still_hold` is asked whether an earlier tuning's headers are as they were.
+    pub fn open(
+        output: &Path,
+        tuning: &mut Tuning,
+        still_hold: impl Fn(&Tuning) -> bool,
+        mut note: impl FnMut(String),
+    ) -> Result<Self> {
+        let mut journal = Self::lock(output)?;
+        journal.sort_out(tuning, still_hold, &mut note)?;
+        journal.describe(tuning)?;
         Ok(journal)
     }
 
     /// A line that was cut short is a result that was in flight.
     fn read(&self) -> Option<Tuning> {
-        let mut lines = BufReader::new(&self.file)
-            .split(b'\n')
-            .map_while(io::Result::ok);
-        let mut tuning: Tuning = serde_json::from_slice(&lines.next()?).ok()?;
-        tuning.trials = lines
-            .filter_map(|line| serde_json::from_slice(&line).ok())
-            .collect();
-        Some(tuning)
+        let lines = BufReader::new(self.file.as_ref()?).split(b'\n');
+        let (mut tuning, mut trials) = (None, Vec::new());
+        for line in lines.map_while(io::Result::ok) {
+            match serde_json::from_slice(&line) {
+                Ok(trial) => trials.push(trial),
+                Err(_) => tuning = serde_json::from_slice(&line).ok().or(tuning),
+            }
+        }
+        Some(Tuning { trials, ..tuning? }).filter(|tuning| !tuning.trials.is_empty())
     }
 
     /// Divides the earlier tunings into this one's own, outdated ones and others.
-    fn sort_out(&mut self, tuning: &mut Tuning, note: &mut impl FnMut(String)) -> Result<()> {
+    fn sort_out(
+        &mut self,
+        tuning: &mut Tuning,
+        still_hold: impl Fn(&Tuning) -> bool,
+        note: &mut impl FnMut(String),
+    ) -> Result<()> {
         let mut outdated = Results::default();
         let mut changed = None;
-        for mut old in std::mem::take(&mut self.others.tunings) {
-            let has_old_source = old.kernel == tuning.kernel
-                && old.device.backend == tuning.device.backend
-                && old.source != tuning.source;
-            match old.difference(tuning) {
-                Some(what) if has_old_source || old.has_subject_of(tuning) => {
+        for old in self.take_tunings() {
+            let is_same_kernel =
+                old.kernel == tuning.kernel && old.device.backend == tuning.device.backend;
+            let has_old_source =
+                is_same_kernel && (old.source != tuning.source || !still_hold(&old));
+            let is_own = old.subject() == tuning.subject();
+            match has_old_source
+                .then_some("source")
+                .or(old.difference(tuning))
+            {
+                Some(what) if has_old_source || is_own => {
                     changed = Some(what);
                     outdated.tunings.push(old);
                 }
-                None if old.has_subject_of(tuning) => {
-                    let has_more_time = tuning.timeout > old.timeout;
-                    old.trials
-                        .retain(|trial| !(has_more_time && trial.invalidity == "timeout"));
-                    tuning.trials = old.trials;
-                    tuning.shards.extend(old.shards);
-                    tuning.shards.sort();
-                    tuning.shards.dedup();
-                }
+                None if is_own => tuning.resume(old),
                 _ => {
                     if old.kernel == tuning.kernel && old.device.name != tuning.device.name {
                         note(format!(
@@ -111,50 +147,77 @@ impl Journal {
             }
         }
         if let Some(what) = changed {
-            let digest = blake3::hash(serde_json::json!(outdated.tunings).to_string().as_bytes());
-            let aside = with_suffix(
-                &self.output,
-                &format!(".outdated-{}", &digest.to_hex()[..8]),
-            );
-            outdated.save(&aside)?;
             note(format!(
                 "the {what} has changed, so tuning starts again; the old results are in {}",
-                aside.display()
+                self.set_aside(&outdated)?.display()
             ));
+            // Otherwise a killed run's results could be joined with them.
+            let tunings = self.others.tunings.iter().chain([&*tuning]).cloned();
+            let has_results = |tuning: &Tuning| !tuning.trials.is_empty();
+            let tunings = tunings.filter(has_results).collect();
+            Results { tunings }.save(&self.output)?;
         }
         Ok(())
     }
 
+    /// Takes what the results file held. The caller gives back to [`close`](Self::close) what stays.
+    pub fn take_tunings(&mut self) -> Vec<Tuning> {
+        std::mem::take(&mut self.others.tunings)
+    }
+
+    /// Writes results that are out of date to a file of their own, and gives its path.
+    pub fn set_aside(&self, outdated: &Results) -> Result<PathBuf> {
+        let all = Vec::from_iter(outdated.tunings.iter().map(|old| (old, &old.trials)));
+        let digest = blake3::hash(serde_json::json!(all).to_string().as_bytes());
+        let aside = beside(
+            &self.output,
+            &format!(".outdated-{}", &digest.to_hex()[..8]),
+        );
+        outdated.save(&aside)?;
+        Ok(aside)
+    }
+
+    fn cannot_write(&self, error: io::Error) -> Error {
+        Error::from(error).at(format_args!("cannot write {}", self.path.display()))
+    }
+
     fn write(&mut self, line: &impl Serialize) -> Result<()> {
-        let written = self
-            .file
-            .write_all(format!("{}\n", serde_json::json!(line)).as_bytes());
-        written.map_err(|error| {
-            Error::from(error).at(format_args!("cannot write {}", self.path.display()))
-        })
+        let line = format!("{}\n", serde_json::json!(line));
+        let written = (self.file.iter_mut()).try_for_each(|file| file.write_all(line.as_bytes()));
+        written.map_err(|error| self.cannot_write(error))
+    }
+
+    /// Records the tuning that the results belong to. The latest such line counts.
+    pub fn describe(&mut self, tuning: &Tuning) -> Result<()> {
+        self.write(tuning)
     }
 
     pub fn append(&mut self, trial: &Trial) -> Result<()> {
+        self.is_needed = true;
         self.write(trial)
     }
 
-    /// Writes the results file.
-    pub fn close(mut self, tuning: Tuning) -> Result<()> {
-        self.others.tunings.push(tuning);
+    /// Writes the results file, with these tunings added.
+    pub fn close(mut self, tunings: impl IntoIterator<Item = Tuning>) -> Result<()> {
+        self.others.tunings.extend(tunings);
         self.others.save(&self.output)?;
-        Ok(fs::remove_file(&self.path)?)
+        self.is_needed = false;
+        Ok(())
     }
+}
 
-    /// Leaves the results file as it was. The journal stays if there is something to resume.
-    pub fn abandon(self, has_results: bool) {
-        if !has_results {
+/// The journal stays if there is something to resume.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if self.file.is_some() && !self.is_needed {
             _ = fs::remove_file(&self.path);
         }
     }
 }
 
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
+/// Links are followed, so that every name of one results file has the same journal.
+fn beside(output: &Path, suffix: &str) -> PathBuf {
+    let mut path = output::last_link(output).into_os_string();
     path.push(suffix);
     path.into()
 }

@@ -3,46 +3,62 @@
 //! One file can hold several tunings, each of one job on one kind of device, so that a program
 //! can ship the winners for all its devices and sizes together.
 
+mod foreign;
 pub mod journal;
+mod merge;
 mod summary;
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use crate::error::{Error, ErrorKind, Result, refuse};
+use crate::job::Headers;
 use crate::output::OutputFile;
 use crate::search::Shard;
 use crate::space::Configuration;
 use crate::timing::Timing;
+use crate::tune::BUILD_TIMEOUT;
 use crate::winner::{FORMAT_VERSION, section};
 use crate::worker::{Compiled, DeviceSummary};
+pub use merge::{merge, merge_with_notes};
 pub use summary::{Dropped, Influence, Summary};
 
 /// One configuration's result, as T4 has it. Its times are milliseconds.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trial {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     timestamp: String,
     pub configuration: Configuration,
-    objectives: Vec<String>,
+    #[serde(default)]
+    objectives: Vec<Json>,
     times: Times,
     pub invalidity: String,
-    correctness: u8,
+    correctness: serde_json::Number,
+    #[serde(default)]
     measurements: Vec<Json>,
+    #[serde(default)]
     kiln: Notes,
+    /// What another tool has added.
+    #[serde(flatten)]
+    others: Map<String, Json>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Times {
-    compilation_time: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compilation_time: Option<f64>,
+    #[serde(default)]
     runtimes: Vec<f64>,
+    #[serde(flatten)]
+    others: Map<String, Json>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Notes {
     /// The index of its tuning in the file.
     tuning: usize,
@@ -50,6 +66,10 @@ struct Notes {
     binary: Option<String>,
     /// Why it failed.
     reason: Option<String>,
+    /// Whether the cause may lie outside what the tuning's digests cover, so that the next run
+    /// tries it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    retry: bool,
 }
 
 impl Trial {
@@ -73,7 +93,10 @@ impl Trial {
             configuration,
             objectives: vec!["time".into()],
             times: Times {
-                compilation_time: compiled.map_or(0.0, |compiled| milliseconds(compiled.seconds)),
+                compilation_time: Some(
+                    compiled.map_or(0.0, |compiled| milliseconds(compiled.seconds)),
+                ),
+                others: Map::new(),
                 runtimes: outcome
                     .iter()
                     .flat_map(Timing::samples)
@@ -81,10 +104,12 @@ impl Trial {
                     .collect(),
             },
             invalidity: invalidity.into(),
-            correctness: outcome.is_ok().into(),
+            correctness: u8::from(outcome.is_ok()).into(),
+            others: Map::new(),
             measurements: outcome.iter().map(time).collect(),
             kiln: Notes {
                 tuning: 0,
+                retry: outcome.as_ref().is_err_and(Error::is_outside),
                 binary: compiled.map(|compiled| compiled.hash.clone()),
                 reason: outcome
                     .as_ref()
@@ -97,7 +122,9 @@ impl Trial {
     /// The median time in seconds, if the configuration is correct.
     pub fn seconds(&self) -> Option<f64> {
         let runtimes = &self.times.runtimes;
-        (!runtimes.is_empty()).then(|| Timing::new(runtimes.clone()).median() / 1e3)
+        // Other tuners give times for failures too.
+        (self.invalidity == "correct" && !runtimes.is_empty())
+            .then(|| Timing::new(runtimes.clone()).median() / 1e3)
     }
 }
 
@@ -128,8 +155,13 @@ pub struct Tuning {
     /// The digests of the job and of its sources.
     pub job: String,
     pub source: String,
-    /// The seconds that a kernel was allowed.
+    /// The headers that only its builds could find.
+    #[serde(default, skip_serializing_if = "Headers::is_empty")]
+    pub headers: Headers,
+    /// The seconds that a kernel was allowed, and that a compile was, unless that was the default.
     pub timeout: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_timeout: Option<f64>,
     pub shards: Vec<Shard>,
     /// What the outputs were compared with, in words.
     pub reference: String,
@@ -139,17 +171,27 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    /// Whether a program that loads winners would take the two for the same.
-    pub fn has_subject_of(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.device, &other.device);
-        (&self.kernel, &self.problem) == (&other.kernel, &other.problem)
-            && (&ours.name, &ours.backend) == (&theirs.name, &theirs.backend)
+    /// Equal for two tunings that a program which loads winners would take for the same.
+    pub fn subject(&self) -> String {
+        let mut problem = self.problem.clone();
+        problem.sort_keys();
+        let file = (self.job == foreign::JOB).then_some(&self.source);
+        json!([
+            self.kernel,
+            problem,
+            self.device.name,
+            self.device.backend,
+            file
+        ])
+        .to_string()
     }
 
     /// What makes the results of one subject incomparable, if anything does.
     pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let has_changed = |(path, state)| self.headers.get(path).is_some_and(|own| own != state);
         let differences = [
             (self.source != other.source, "source"),
+            (other.headers.iter().any(has_changed), "source"),
             (self.job != other.job, "job"),
             (self.device.driver != other.device.driver, "driver"),
         ];
@@ -158,14 +200,31 @@ impl Tuning {
             .find_map(|(differs, what)| differs.then_some(what))
     }
 
-    /// Keeps only the latest result of each configuration.
-    pub fn drop_repeats(&mut self) {
-        let key = |trial: &Trial| json!(trial.configuration).to_string();
-        let mut latest = HashMap::new();
-        latest.extend(self.trials.iter().map(key).zip(0..));
-        let mut places = 0..;
-        self.trials
-            .retain(|trial| latest.get(&key(trial)).copied() == places.next());
+    /// Keeps only the latest result of each configuration, and puts the rest in order.
+    pub fn tidy(&mut self) {
+        // Another tuner may have measured one twice on purpose.
+        if self.job != foreign::JOB {
+            keep_latest(&mut self.trials, |trial| &trial.configuration);
+            keep_latest(&mut self.finalists, |finalist| &finalist.configuration);
+        }
+        self.rank_finalists();
+        self.shards.sort();
+        self.shards.dedup();
+    }
+
+    /// Takes over an earlier run's results, apart from those that may now turn out otherwise.
+    pub fn resume(&mut self, old: Self) {
+        let build_seconds = |given: Option<f64>| given.unwrap_or(BUILD_TIMEOUT.as_secs_f64());
+        let stands = |trial: &Trial| match trial.invalidity.as_str() {
+            _ if trial.kiln.retry => false,
+            "timeout" => self.timeout <= old.timeout,
+            "compile" => build_seconds(self.build_timeout) <= build_seconds(old.build_timeout),
+            _ => true,
+        };
+        self.trials = old.trials.into_iter().filter(stands).collect();
+        self.headers = old.headers;
+        self.shards.extend(old.shards);
+        self.tidy();
     }
 
     /// Orders the finalists, and marks the fastest and those that tie with it.
@@ -181,23 +240,29 @@ impl Tuning {
         }
     }
 
+    /// The caller then has to [`tidy`](Self::tidy) it, once for any number of these.
     fn absorb(&mut self, other: Self) {
+        // Then the two are the same file.
+        if self.job == foreign::JOB {
+            return;
+        }
         self.trials.extend(other.trials);
-        self.drop_repeats();
-        let is_new = |old: &Finalist| {
-            other
-                .finalists
-                .iter()
-                .all(|new| new.configuration != old.configuration)
-        };
-        self.finalists.retain(is_new);
         self.finalists.extend(other.finalists);
-        self.rank_finalists();
         self.shards.extend(other.shards);
-        self.shards.sort();
-        self.shards.dedup();
-        self.timeout = other.timeout;
+        self.headers.extend(other.headers);
+        (self.timeout, self.build_timeout) = (other.timeout, other.build_timeout);
     }
+}
+
+fn keep_latest<T>(list: &mut Vec<T>, configuration: impl Fn(&T) -> &Configuration) {
+    let mut seen = HashSet::new();
+    list.reverse();
+    list.retain(|item| {
+        let mut key = configuration(item).clone();
+        key.sort_keys();
+        seen.insert(json!(key).to_string())
+    });
+    list.reverse();
 }
 
 #[derive(Default)]
@@ -206,25 +271,43 @@ pub struct Results {
 }
 
 impl Results {
+    /// Reads a file that kiln wrote.
     pub fn load(path: &Path) -> Result<Self> {
+        let text = crate::text::read(path, u64::MAX)?;
+        Self::parse(&text).map_err(|error| Error::reading(path, error))
+    }
+
+    /// Reads a file that kiln or another tuner wrote.
+    fn load_any(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Sections {
+            kiln: Option<serde::de::IgnoredAny>,
+        }
+        let text = crate::text::read(path, u64::MAX)?;
+        let results = match serde_json::from_str(&text) {
+            Ok(Sections { kiln: None }) => foreign::read(path, &text).map(|tuning| Self {
+                tunings: vec![tuning],
+            }),
+            _ => Self::parse(&text),
+        };
+        results.map_err(|error| Error::reading(path, error))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct T4 {
             results: Vec<Trial>,
         }
-        let text = crate::text::read(path, u64::MAX)?;
-        let read = || {
-            let damaged = |error| Error::input(format!("it is damaged: {error}"));
-            let tunings = section(&text)?["tunings"].take();
-            let mut tunings: Vec<Tuning> = serde_json::from_value(tunings).map_err(damaged)?;
-            for trial in serde_json::from_str::<T4>(&text).map_err(damaged)?.results {
-                match tunings.get_mut(trial.kiln.tuning) {
-                    Some(tuning) => tuning.trials.push(trial),
-                    None => refuse!("it is damaged: a result belongs to no tuning"),
-                }
+        let damaged = |error| Error::input(format!("it is damaged: {error}"));
+        let tunings = section(text)?["tunings"].take();
+        let mut tunings: Vec<Tuning> = serde_json::from_value(tunings).map_err(damaged)?;
+        for trial in serde_json::from_str::<T4>(text).map_err(damaged)?.results {
+            match tunings.get_mut(trial.kiln.tuning) {
+                Some(tuning) => tuning.trials.push(trial),
+                None => refuse!("it is damaged: a result belongs to no tuning"),
             }
-            Ok(Self { tunings })
-        };
-        read().map_err(|error| Error::reading(path, error))
+        }
+        Ok(Self { tunings })
     }
 
     /// Writes one result to a line, so that the file can be searched and compared.
@@ -255,63 +338,11 @@ impl Results {
     /// Adds a tuning, to the one of the same job, sources and device if there is one.
     pub fn absorb(&mut self, tuning: Tuning) {
         let is_same = |known: &&mut Tuning| {
-            known.has_subject_of(&tuning) && known.difference(&tuning).is_none()
+            known.difference(&tuning).is_none() && known.subject() == tuning.subject()
         };
         match self.tunings.iter_mut().find(is_same) {
             Some(known) => known.absorb(tuning),
             None => self.tunings.push(tuning),
         }
-    }
-}
-
-/// Joins results files: the shards of one search, or tunings for several devices and sizes.
-pub fn merge(inputs: &[impl AsRef<Path>], output: impl AsRef<Path>) -> Result<Vec<Summary>> {
-    let mut merged = Results::default();
-    for path in inputs.iter().map(AsRef::as_ref) {
-        for tuning in Results::load(path)?.tunings {
-            let rivals = merged
-                .tunings
-                .iter()
-                .filter(|known| known.has_subject_of(&tuning));
-            if let Some(what) = rivals
-                .filter_map(|known| known.difference(&tuning))
-                .find(|&what| what != "driver")
-            {
-                refuse!(
-                    "{} has results for `{}` on {} from another {what} than an earlier file; tune one of them again",
-                    path.display(),
-                    tuning.kernel,
-                    tuning.device.name,
-                );
-            }
-            merged.absorb(tuning);
-        }
-    }
-    merged.save(output.as_ref())?;
-    Ok(merged.tunings.iter().map(Summary::of).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_of_the_first_version_loads_and_survives_a_merge_with_itself() -> Result<()> {
-        let folder = tempfile::tempdir()?;
-        let [sample, changed, merged] = ["a", "b", "c"].map(|name| folder.path().join(name));
-        let text = include_str!("version-1.json");
-        std::fs::write(&sample, text)?;
-        assert_eq!(merge(&[&sample, &sample], &merged)?.len(), 2);
-        let json = |text: &str| serde_json::from_str::<Json>(text).unwrap();
-        assert_eq!(json(&std::fs::read_to_string(&merged)?), json(text));
-
-        std::fs::write(&changed, text.replace("00009\"", "00008\""))?;
-        let refusal = merge(&[&sample, &changed], &merged).unwrap_err();
-        assert!(refusal.to_string().contains("another source"), "{refusal}");
-
-        std::fs::write(&changed, text.replace("\"count\": 1", "\"count\": 0"))?;
-        let refusal = merge(&[&changed], &merged).unwrap_err();
-        assert!(refusal.to_string().contains("no shard 0 of 0"), "{refusal}");
-        Ok(())
     }
 }

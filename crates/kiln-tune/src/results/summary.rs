@@ -109,7 +109,7 @@ impl Summary {
             correct: timed.len(),
             binaries: binaries.len(),
             missing_shards: all_shards
-                .filter(|shard| !tuning.shards.contains(shard))
+                .filter(|shard| tuning.shards.binary_search(shard).is_err())
                 .take(1000)
                 .collect(),
             finalists: tuning.finalists.clone(),

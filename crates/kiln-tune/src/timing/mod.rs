@@ -9,6 +9,7 @@
 //! wrong times, the host's clock times each sample from its first launch to its end.
 
 mod clock;
+mod flush;
 pub mod peak;
 mod stats;
 
@@ -19,6 +20,7 @@ use kiln::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use clock::Clock;
+use flush::Flush;
 pub use stats::{Timing, intervals_tie};
 
 /// A warm sample covers at least this many seconds, if `MAX_BATCH` launches do.
@@ -79,8 +81,7 @@ impl Default for TimerOptions {
 pub struct Timer<'a> {
     stream: &'a Stream,
     options: TimerOptions,
-    /// Filling this evicts all else from L2.
-    flush: Option<Buffer<u32>>,
+    flush: Option<Flush>,
     /// What a pair of events measures with nothing between them.
     overhead: f64,
     clock: Clock,
@@ -90,6 +91,7 @@ pub struct Timer<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Role {
+    Flushes,
     WarmsUp,
     /// It is the first of a batch of this many.
     BeginsSample(usize),
@@ -101,14 +103,7 @@ type Launcher<'a> = dyn FnMut(usize) -> kiln::Result<()> + 'a;
 impl<'a> Timer<'a> {
     /// Prepares to time work on `stream`.
     pub fn new(stream: &'a Stream, options: TimerOptions) -> kiln::Result<Self> {
-        let info = stream.device().info();
-        let bytes = (2 * info.cache_bytes as u64)
-            .max(1 << 20)
-            .min(info.max_allocation_bytes);
-        let flush = options
-            .cold
-            .then(|| stream.zeros(bytes as usize / 4))
-            .transpose()?;
+        let flush = options.cold.then(|| Flush::new(stream)).transpose()?;
         let mut timer = Self {
             stream,
             options,
@@ -166,12 +161,7 @@ impl<'a> Timer<'a> {
             }
         }
 
-        if self.clock != Clock::Host {
-            self.clock = match self.options.events_only {
-                true => Clock::Events,
-                false => Clock::best(self.stream.device()),
-            };
-        }
+        self.choose_clock();
         let mut timings = vec![Timing::new(Vec::new()); variants];
         // Starting the profiler for the first time is slow, and is not part of the allowance.
         let spent = started.elapsed();
@@ -202,6 +192,15 @@ impl<'a> Timer<'a> {
         Ok(timings)
     }
 
+    fn choose_clock(&mut self) {
+        if self.clock != Clock::Host {
+            self.clock = match self.options.events_only {
+                true => Clock::Events,
+                false => Clock::best(self.stream.device()),
+            };
+        }
+    }
+
     /// Times a kernel that has just run, for only as long as it could still beat `best` seconds.
     pub(crate) fn race(
         &mut self,
@@ -210,8 +209,9 @@ impl<'a> Timer<'a> {
     ) -> kiln::Result<Timing> {
         let mut samples = self.round(&[0], &[f64::MAX], &mut |_| launch())?;
         let estimate = [samples[0]];
+        self.choose_clock();
         // One short launch is too coarse to judge by, or to keep.
-        if self.batch(estimate[0]) > 1 {
+        if 2.0 * estimate[0] <= SAMPLE_SECONDS {
             samples.clear();
         }
         for (margin, more) in [(3.0, 2), (1.25, 4), (1.05, 8)] {
@@ -220,7 +220,12 @@ impl<'a> Timer<'a> {
             if is_slow || is_long {
                 break;
             }
-            samples.extend(self.pass(more, &estimate, &mut |_| launch())?.remove(0));
+            // A cold launch cannot be batched, so events would add their own cost to each.
+            let pass = match self.flush.is_some() {
+                true => self.watched_pass(more, &estimate, &mut |_| launch())?,
+                false => self.pass(more, &estimate, &mut |_| launch())?,
+            };
+            samples.extend(pass.concat());
         }
         Ok(Timing::new(samples))
     }
@@ -239,14 +244,8 @@ impl<'a> Timer<'a> {
         launch: &mut Launcher,
     ) -> kiln::Result<Vec<Vec<f64>>> {
         let (by_events, watched) = self.clock.watch(|| self.pass(turns, estimates, launch))?;
-        let flushes = if self.flush.is_some() {
-            self.launches.len()
-        } else {
-            0
-        };
         let Some(watched) = watched.filter(|watched| {
-            (watched.kernel_seconds.len(), watched.copies_and_fills)
-                == (self.launches.len(), flushes)
+            (watched.kernel_seconds.len(), watched.copies_and_fills) == (self.launches.len(), 0)
         }) else {
             if self.clock != Clock::Host {
                 self.clock = Clock::Events;
@@ -312,7 +311,10 @@ impl<'a> Timer<'a> {
         for &variant in order {
             let follows_another = previous.replace(variant) != Some(variant);
             match &mut self.flush {
-                Some(flush) => self.stream.fill(flush, 0)?,
+                Some(flush) => {
+                    self.launches.push((variant, Role::Flushes));
+                    flush.enqueue(self.stream)?;
+                }
                 // Warm means that this very kernel ran last.
                 None if follows_another && estimates[variant] < 10.0 * SAMPLE_SECONDS => {
                     self.launches.push((variant, Role::WarmsUp));
@@ -344,7 +346,7 @@ impl<'a> Timer<'a> {
         launch: &mut Launcher,
     ) -> kiln::Result<f64> {
         if let Some(flush) = &mut self.flush {
-            self.stream.fill(flush, 0)?;
+            flush.enqueue(self.stream)?;
         }
         self.stream.synchronize()?;
         let (batch, start) = (self.batch(estimate), Instant::now());

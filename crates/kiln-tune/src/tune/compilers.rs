@@ -7,10 +7,10 @@ use std::thread::Scope;
 use std::time::Duration;
 
 use crate::build::Build;
-use crate::error::{Error, Result};
-use crate::job::Plan;
+use crate::error::{Error, ErrorKind, Result};
+use crate::job::{Plan, Sources};
 use crate::space::Point;
-use crate::worker::{Binary, Open, Worker};
+use crate::worker::{self, Binary, Open, Worker};
 
 /// Past this, binaries are forgotten, and come from the compile cache if they are needed again.
 const MAX_KEPT_BYTES: usize = 64 << 20;
@@ -36,7 +36,7 @@ impl Compilers {
     pub fn start<'a>(
         threads: &'a Scope<'a, '_>,
         count: usize,
-        open: &Open,
+        (open, sources): (&Open, &Arc<Sources>),
         arch: Option<String>,
         limit: Duration,
     ) -> Self {
@@ -46,11 +46,14 @@ impl Compilers {
         for _ in 0..count {
             let (backlog, deliver, open, arch) =
                 (backlog.clone(), deliver.clone(), open.clone(), arch.clone());
+            let sources = sources.clone();
             threads.spawn(move || {
                 let mut worker = None;
                 let next = || backlog.lock().ok()?.recv().ok();
                 while let Some(build) = next() {
-                    let binary = compile(&mut worker, &build, &open, arch.as_deref(), limit);
+                    let (files, arch) = ((&build, &*sources), arch.as_deref());
+                    let mut once = || compile(&mut worker, files, &open, arch, limit);
+                    let binary = worker::watched(&sources, || worker::persist(&mut once));
                     if deliver.send((build, binary)).is_err() {
                         break;
                     }
@@ -117,7 +120,7 @@ impl Compilers {
 
 fn compile(
     slot: &mut Option<Worker>,
-    build: &Build,
+    build: (&Build, &Sources),
     open: &Open,
     arch: Option<&str>,
     limit: Duration,
@@ -130,7 +133,7 @@ fn compile(
             if arch.is_none() {
                 worker
                     .open(open)
-                    .map_err(|error| Error::input(error.to_string()))?;
+                    .map_err(|error| error.with_kind(ErrorKind::Input))?;
             }
             slot.insert(worker)
         }

@@ -15,8 +15,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::driver::{Driver, Target};
-use crate::error::{ErrorKind, Result};
-use crate::job::{Job, Sources};
+use crate::error::{ErrorKind, Result, refuse};
+use crate::job::{Job, arg::Arg};
+use crate::output::OutputFile;
 use crate::results::journal::Journal;
 use crate::results::{Summary, Trial, Tuning};
 use crate::search::{Budget, Search, Shard, Strategy};
@@ -31,7 +32,9 @@ const STAND_IN_TRIES: usize = 24;
 const LOOKAHEAD: usize = 4;
 /// An OpenCL compiler holds a context on the GPU, which takes device memory.
 const MAX_GPU_CONTEXTS: usize = 8;
-const BUILD_TIMEOUT: Duration = Duration::from_secs(300);
+/// Each compiler is a process, and a thread that waits for it.
+const MAX_COMPILERS: usize = 256;
+pub const BUILD_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// How to [`tune`] a job. The strategy, budget and seed are keys of the [`Job`].
 #[derive(Clone, Debug, Default)]
@@ -83,16 +86,23 @@ pub fn tune(
     let timer = TimerOptions {
         cold: options.cold,
         max_time: Duration::from_millis(100),
-        // The finalists' times have to compare with those of the search.
-        events_only: true,
+        // The finalists' times have to compare with those of the search, which only a cold one
+        // takes from the profiler.
+        events_only: !options.cold,
         ..Default::default()
     };
     let local_rank = options.shard.and_then(|_| Shard::local_rank());
-    let driver = Driver::start(&space, &options.target, timer, local_rank, false)?;
+    let mut driver = Driver::start(&space, &options.target, timer, local_rank, false)?;
+    driver.persists = true;
+    let output = output.as_ref();
+    OutputFile::spare(output, "input", driver.code_files())?;
+    OutputFile::spare(output, "input", job.data().filter_map(Arg::file))?;
     let mut tuning = describe(&driver, options)?;
-    let journal = Journal::open(output.as_ref(), &mut tuning, |note| {
+    let still_hold = |old: &Tuning| driver.sources.still_hold(&old.headers);
+    let journal = Journal::open(output, &mut tuning, still_hold, |note| {
         progress(Progress::Note(note))
     })?;
+    driver.sources.resume(&tuning.headers);
     let known = tuning
         .trials
         .iter()
@@ -111,31 +121,31 @@ pub fn tune(
         tuning,
         times,
         best: None,
+        has_judged_reference: false,
         progress: &mut progress,
     };
     let outcome = tuner
         .set_reference()
+        .and_then(|()| tuner.judge_reference())
         .and_then(|()| tuner.search(options, started))
         .and_then(|()| tuner.hold_finals());
     let Tuner {
         driver,
         journal,
         mut tuning,
+        progress,
         ..
     } = tuner;
-    if let Err(error) = outcome {
-        journal.abandon(!tuning.trials.is_empty());
-        return Err(error);
+    outcome?;
+    if let Some(file) = driver.sources.edited_kernel() {
+        progress(Progress::Note(format!(
+            "{} was edited during the run; the results are of its earlier text",
+            file.display()
+        )));
     }
-    if Sources::read(job).is_ok_and(|now| now.digest != driver.sources.digest) {
-        progress(Progress::Note(
-            "the source changed during the run, so the results are mixed".into(),
-        ));
-        tuning.source += "-mixed";
-    }
-    tuning.drop_repeats();
+    tuning.tidy();
     let summary = Summary::of(&tuning);
-    journal.close(tuning)?;
+    journal.close([tuning])?;
     Ok(summary)
 }
 
@@ -160,7 +170,9 @@ fn describe(driver: &Driver, options: &TuneOptions) -> Result<Tuning> {
         sizes: sizes.filter_map(|size| size.float().ok()).collect(),
         job: driver.job.digest()? + if options.cold { "-cold" } else { "" },
         source: driver.sources.digest.clone(),
+        headers: Default::default(),
         timeout: options.target.timeout.as_secs_f64(),
+        build_timeout: options.build_timeout.map(|limit| limit.as_secs_f64()),
         shards: vec![options.shard.unwrap_or(Shard::WHOLE)],
         reference: "the job's reference".into(),
         finalists: Vec::new(),
@@ -175,6 +187,7 @@ struct Tuner<'a> {
     /// The seconds of each configuration that has a result, if it is correct.
     times: HashMap<Point, Option<f64>>,
     best: Option<(Configuration, f64)>,
+    has_judged_reference: bool,
     progress: &'a mut dyn FnMut(Progress),
 }
 
@@ -208,10 +221,11 @@ impl Tuner<'_> {
                     (false, Some(_)) => (cores - 1).max(1),
                     (false, None) => (cores - 1).clamp(1, MAX_GPU_CONTEXTS),
                 });
+        let count = count.min(total.unwrap_or(count)).clamp(1, MAX_COMPILERS);
         let limit = options.build_timeout.unwrap_or(BUILD_TIMEOUT);
         thread::scope(|threads| {
-            let mut compilers =
-                Compilers::start(threads, count, &self.driver.open, device.arch, limit);
+            let shared = (&self.driver.open, &self.driver.sources);
+            let mut compilers = Compilers::start(threads, count, shared, device.arch, limit);
             let (mut asked, mut done) = (0, 0);
             loop {
                 // Compilers would disturb the times of a device that shares their cores, so there
@@ -278,6 +292,29 @@ impl Tuner<'_> {
         failure.map_err(|error| error.at("no configuration that was tried runs"))
     }
 
+    /// Warns of a reference that proves little, and refuses one that would let only NaN win. One that
+    /// is given as arrays can be judged only once a kernel has said what their types are.
+    fn judge_reference(&mut self) -> Result<()> {
+        if self.has_judged_reference {
+            return Ok(());
+        }
+        let Some(doubts) = self.driver.doubts()? else {
+            return Ok(());
+        };
+        self.has_judged_reference = true;
+        for doubt in doubts.warnings {
+            if doubts.is_only_nan {
+                refuse!(
+                    "{doubt}, so no candidate can be checked; it is {}. Change the data or `[reference]`",
+                    self.tuning.reference
+                );
+            }
+            self.tuning.reference += &format!(" ({doubt})");
+            (self.progress)(Progress::Note(doubt));
+        }
+        Ok(())
+    }
+
     fn evaluate(
         &mut self,
         Candidate {
@@ -319,6 +356,26 @@ impl Tuner<'_> {
         {
             return self.driver.blame(point, outcome.map(drop));
         }
+        if outcome
+            .as_ref()
+            .map_or_else(|error| error.kind() == ErrorKind::Incorrect, |_| true)
+        {
+            self.judge_reference()?;
+        }
+        let sources = &self.driver.sources;
+        sources.check_data()?;
+        let headers = sources.hidden_headers();
+        if headers.len() != self.tuning.headers.len() {
+            OutputFile::spare(self.journal.output(), "input", sources.files())?;
+            self.tuning.headers = headers;
+            self.journal.describe(&self.tuning)?;
+        }
+        // A compile that fails does not say which headers it read, so a mended one would go unseen.
+        let outcome = outcome.map_err(|error| {
+            let is_unsure = error.kind() == ErrorKind::Compile && sources.hides_headers;
+            let is_outside = error.is_outside() || is_unsure;
+            error.outside_if(is_outside)
+        });
         let trial = Trial::new(self.driver.space.configuration(point), compiled, &outcome);
         self.journal.append(&trial)?;
         self.times.insert(point, trial.seconds());

@@ -5,6 +5,7 @@ use std::ops::Range;
 use kiln::DeviceInfo;
 use kiln::prelude::*;
 
+use crate::data::pack::Packer;
 use crate::data::{Layout, allocate, make};
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::arg::{Arg, Form, Pattern};
@@ -17,6 +18,31 @@ pub struct Contents {
     pub index: usize,
     pub arg: Arg,
     pub layout: Layout,
+    /// Whether it has rows of three, which get a lane of padding on the device.
+    pub is_widened: bool,
+}
+
+impl Contents {
+    /// Its size on the device.
+    pub fn bytes(&self) -> usize {
+        match self.is_widened {
+            true => self.layout.bytes / 3 * 4,
+            false => self.layout.bytes,
+        }
+    }
+
+    pub fn has_pointers(&self) -> bool {
+        self.arg.pointers().next().is_some()
+    }
+
+    /// Its bytes as the device has them.
+    pub fn generate(&self, packer: Packer) -> Result<Vec<u8>> {
+        let bytes = make::generate(&self.arg, &self.layout, self.index as u64, packer)?;
+        match self.is_widened {
+            true => make::with_lanes(&bytes, self.layout.unit(), (3, 4)),
+            false => Ok(bytes),
+        }
+    }
 }
 
 pub struct Guarded {
@@ -38,21 +64,19 @@ impl Guarded {
             )),
             false => Ok(()),
         };
-        for Contents { arg, layout, .. } in all {
+        for contents in all {
             too_much(
-                format!("`{}` needs", arg.text),
-                layout.bytes as u128,
+                format!("`{}` needs", contents.arg.text),
+                contents.bytes() as u128,
                 info.max_allocation_bytes,
             )?;
         }
-        let total = all
-            .iter()
-            .map(|contents| contents.layout.bytes as u128)
-            .sum();
+        let total = all.iter().map(|contents| contents.bytes() as u128).sum();
         too_much("the buffers need".into(), total, info.memory_bytes)
     }
 
-    pub fn new(stream: &Stream, contents: Contents) -> Result<Self> {
+    /// Contents with pointers are left for the caller to [`write`](Self::write).
+    pub fn new(stream: &Stream, contents: Contents, pads_vectors: bool) -> Result<Self> {
         // The emulator finds every stray access itself, with its line, and a band would hide them.
         let info = stream.device().info();
         let band = if info.is_emulated() {
@@ -60,17 +84,17 @@ impl Guarded {
         } else {
             MIN_BAND.next_multiple_of(info.alignment.max(1))
         };
-        let data = band..band + contents.layout.bytes;
+        let data = band..band + contents.bytes();
         // SAFETY: all of it is filled next.
         let mut memory = unsafe { stream.uninit::<u8>((data.end + band).next_multiple_of(4))? };
         let pattern = u32::from_le_bytes(pattern(contents.index));
         stream.fill(memory.view_mut(..)?.cast::<u32>()?, pattern)?;
 
-        let Contents { index, arg, layout } = &contents;
-        match &arg.form {
+        match &contents.arg.form {
             Form::Generated(_, Pattern::Zeros) => stream.fill(memory.view_mut(data.clone())?, 0)?,
+            _ if contents.has_pointers() => {}
             _ => {
-                let bytes = make::generate(arg, layout, *index as u64)?;
+                let bytes = contents.generate(Packer::without_addresses(pads_vectors))?;
                 stream.write(memory.view_mut(data.clone())?, &bytes)?;
             }
         }
@@ -97,10 +121,27 @@ impl Guarded {
         Ok(())
     }
 
+    pub fn write(&mut self, stream: &Stream, bytes: &[u8]) -> Result<()> {
+        Ok(stream.write(self.memory.view_mut(self.data.clone())?, bytes)?)
+    }
+
+    /// Its bytes, as its layout describes them.
     pub fn download(&self, stream: &Stream) -> Result<Vec<u8>> {
+        self.read(stream, &self.memory)
+    }
+
+    /// Its bytes from before any launch, if it has not changed or was [restored](Self::restore).
+    pub fn download_first(&self, stream: &Stream) -> Result<Vec<u8>> {
+        self.read(stream, self.pristine.as_ref().unwrap_or(&self.memory))
+    }
+
+    fn read(&self, stream: &Stream, memory: &Buffer<u8>) -> Result<Vec<u8>> {
         let mut bytes = allocate(self.data.len())?;
-        stream.read(self.memory.view(self.data.clone())?, &mut bytes)?;
-        Ok(bytes)
+        stream.read(memory.view(self.data.clone())?, &mut bytes)?;
+        match self.contents.is_widened {
+            true => make::with_lanes(&bytes, self.contents.layout.unit(), (4, 3)),
+            false => Ok(bytes),
+        }
     }
 
     /// Says where a kernel wrote into a band, if it did.
@@ -115,7 +156,7 @@ impl Guarded {
                 .collect())
         };
         let unit = self.contents.layout.unit().size();
-        let count = self.contents.layout.len();
+        let count = self.data.len() / unit;
         let what = if self.contents.layout.scalar.is_some() {
             "values"
         } else {

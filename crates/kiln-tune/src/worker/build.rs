@@ -1,6 +1,5 @@
 //! Choosing the device, and compiling.
 
-use std::path::Path;
 use std::time::Instant;
 
 use kiln::build::{Arch, Bundle};
@@ -11,14 +10,14 @@ use super::protocol::{Compiled, DeviceSummary, Open};
 use crate::build::Build;
 use crate::error::{Result, refuse};
 
-/// Opens the device `name`, or else the one for a kernel file.
+/// Opens the device `name`, or else the one for a source.
 ///
-/// The file's language picks the backend. `KILN_DEVICE` counts if it names a device of that backend.
-pub fn open_device(name: Option<&str>, kernel_file: &Path) -> kiln::Result<Device> {
-    choose(name, only_backend(&Source::file(kernel_file)?), None)
+/// The source's language picks the backend. `KILN_DEVICE` counts if it names a device of that backend.
+pub fn open_device(name: Option<&str>, source: &Source) -> kiln::Result<Device> {
+    choose(name, only_backend(source), None)
 }
 
-fn only_backend(source: &Source) -> Option<Backend> {
+pub fn only_backend(source: &Source) -> Option<Backend> {
     match (source.has(Backend::Cuda), source.has(Backend::OpenCl)) {
         (true, false) => Some(Backend::Cuda),
         (false, true) => Some(Backend::OpenCl),
@@ -54,14 +53,14 @@ fn choose(
 }
 
 pub fn open(open: &Open) -> Result<Device> {
-    let stated = open.build.is_cuda.map(|is_cuda| {
+    let backend = open.is_cuda.map(|is_cuda| {
         if is_cuda {
             Backend::Cuda
         } else {
             Backend::OpenCl
         }
     });
-    let backend = only_backend(&open.build.source()?).or(stated);
+
     match choose(open.device.as_deref(), backend, open.local_rank) {
         Err(error)
             if backend == Some(Backend::Cuda)
@@ -93,11 +92,13 @@ impl From<&DeviceInfo> for DeviceSummary {
 /// Compiles for the device, or else for an architecture.
 pub fn compile(
     build: &Build,
+    files: &[Vec<u8>],
     arch: Option<String>,
     device: Option<&Device>,
 ) -> Result<(Compiled, Vec<Vec<u8>>)> {
     let started = Instant::now();
-    let (source, options) = (build.source()?, build.add_to(BuildOptions::new())?);
+    let source = build.source_from(files.iter().map(Vec::as_slice).collect())?;
+    let options = build.add_to(BuildOptions::new())?;
     let binary = match (device, arch) {
         (Some(device), _) => device.compile(&source, &options)?,
         (None, Some(arch)) => source.compile(arch.parse()?, &options)?,
@@ -108,6 +109,9 @@ pub fn compile(
         kernel: kernel_name(build, binary.signatures()).unwrap_or_else(|_| binary.name().into()),
         hash: blake3::Hash::from(binary.hash()).to_hex()[..16].into(),
         cached: binary.was_cached(),
+        lookups: (binary.lookups().into_iter())
+            .map(|(path, hash)| (path.into(), hash.map(|hash| crate::job::short(hash.into()))))
+            .collect(),
         seconds: started.elapsed().as_secs_f64(),
         warnings: binary
             .diagnostics()

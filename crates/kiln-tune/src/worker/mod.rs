@@ -6,6 +6,7 @@
 //! does however the parent ends. Compilers run in workers too, since NVRTC does not scale with
 //! threads.
 
+mod arguments;
 mod buffers;
 mod build;
 mod launch;
@@ -16,7 +17,7 @@ mod verify;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,10 +25,15 @@ use serde::de::DeserializeOwned;
 
 use crate::build::Build;
 use crate::error::{Error, ErrorKind, Result, refuse};
-pub use build::open_device;
-pub use launch::check_arguments;
-pub use protocol::{Compared, Compiled, DeviceSummary, Expectation, Open, Ran, Request};
+use crate::job::Sources;
+pub use arguments::check_arguments;
+pub use build::{only_backend, open_device};
+pub use protocol::{Compared, Compiled, DeviceSummary, Doubts, Expectation, Open, Ran, Request};
 pub use serve::serve_if_worker;
+
+/// How often a request is made if something outside keeps ending its worker. The system's own
+/// killer may be after this very candidate, for the memory that it takes.
+const TRIES: usize = 3;
 
 /// A compiled kernel, ready to be sent to a worker.
 #[derive(Clone)]
@@ -90,7 +96,7 @@ impl Worker {
 
     pub fn compile(
         &mut self,
-        build: &Build,
+        (build, sources): (&Build, &Sources),
         arch: Option<&str>,
         limit: Duration,
     ) -> Result<Binary> {
@@ -99,15 +105,14 @@ impl Worker {
             arch: arch.map(String::from),
             limit,
         };
-        let (about, blobs) = self.call("the compiler", &request, &[]).map_err(|error| {
-            let cause = match error.kind() {
-                ErrorKind::Runtime => error.to_string(),
-                ErrorKind::Timeout => {
-                    format!("the compiler timed out after {limit:?}; `--build-timeout` allows more")
-                }
-                _ => return error,
-            };
-            Error::new(ErrorKind::Compile, cause)
+        let reply = self.call("the compiler", &request, &sources.bytes_of(build));
+        let (about, blobs) = reply.map_err(|error| match error.kind() {
+            ErrorKind::Runtime => error.with_kind(ErrorKind::Compile),
+            ErrorKind::Timeout => Error::new(
+                ErrorKind::Compile,
+                format!("the compiler timed out after {limit:?}; `--build-timeout` allows more"),
+            ),
+            _ => error,
         })?;
         Ok(Binary {
             about,
@@ -169,6 +174,10 @@ impl Worker {
             let message = format!("{subject} timed out after {timeout} s; `--timeout` allows more");
             return Ok(Error::new(ErrorKind::Timeout, message));
         }
+        if is_killed(status) {
+            let message = format!("{subject} was ended from outside ({status})");
+            return Ok(Error::new(ErrorKind::Runtime, message).outside_if(true));
+        }
         let mut tail = Vec::new();
         if let Some(log) = &mut self.log {
             let length = log.seek(io::SeekFrom::End(0))?;
@@ -181,6 +190,36 @@ impl Worker {
         );
         Ok(Error::new(ErrorKind::Runtime, message.trim_end()))
     }
+}
+
+/// Whether the signal is one that people and schedulers send, and that no fault raises.
+fn is_killed(status: ExitStatus) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::process::ExitStatusExt::signal(&status).is_some_and(|signal| {
+        use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXCPU};
+        [SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXCPU].contains(&signal)
+    });
+    #[cfg(not(unix))]
+    return status.success();
+}
+
+/// Makes an attempt again while its failure may come from outside.
+pub fn persist<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 1..TRIES {
+        match attempt() {
+            Err(error) if error.is_outside() => {}
+            outcome => return outcome,
+        }
+    }
+    attempt()
+}
+
+/// Runs a compile that has to see the same files as every other of its run.
+pub fn watched(sources: &Sources, compile: impl FnMut() -> Result<Binary>) -> Result<Binary> {
+    sources.watch(compile, |binary| {
+        let lookups = binary.about.lookups.iter();
+        Vec::from_iter(lookups.map(|(path, state)| (path.into(), state.clone())))
+    })
 }
 
 impl Drop for Worker {

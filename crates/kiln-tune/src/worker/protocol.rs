@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::build::Build;
 use crate::data::compare::Tolerance;
-use crate::job::Plan;
 use crate::job::arg::Arg;
+use crate::job::{Plan, State};
 use crate::timing::TimerOptions;
 
 const MARKER: &[u8] = b"\0kiln\0";
@@ -24,7 +24,8 @@ pub enum Request {
     Leave,
     /// Answered with a `DeviceSummary`.
     Open(Open),
-    /// Answered with a `Compiled` and the binary. For an `arch`, no device needs to be open.
+    /// Comes with a blob for each of the build's files, and is answered with a `Compiled` and the
+    /// binary. For an `arch`, no device needs to be open.
     Compile {
         build: Build,
         arch: Option<String>,
@@ -42,6 +43,8 @@ pub enum Request {
     Race { plan: Box<Plan>, best: Option<f64> },
     /// Checks all, and times them in turns. Answered with a `Compared`.
     Compare { plans: Vec<Plan> },
+    /// Answered with the `Doubts` about the reference, or `None` if it has met no launch yet.
+    Doubts,
     /// Answered with a `Peak`.
     Peak,
 }
@@ -49,8 +52,8 @@ pub enum Request {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Open {
     pub device: Option<String>,
-    /// Its file or language picks the backend.
-    pub build: Build,
+    /// The kernel's language, where that is known. It picks the backend.
+    pub is_cuda: Option<bool>,
     /// Spreads the processes of a parallel job over the machine's GPUs.
     pub local_rank: Option<usize>,
     pub timeout: Duration,
@@ -92,6 +95,8 @@ pub struct Compiled {
     pub cached: bool,
     pub seconds: f64,
     pub warnings: Vec<String>,
+    /// The headers that the build read, and the places where it found none.
+    pub lookups: Vec<(std::ffi::OsString, State)>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -104,12 +109,20 @@ pub struct Expectation {
     pub tolerance: Tolerance,
 }
 
+/// The ways in which a reference proves less than it seems to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Doubts {
+    pub warnings: Vec<String>,
+    /// Whether only a kernel that gives NaN would pass, so that no winner can be trusted.
+    pub is_only_nan: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Ran {
     pub seconds: f64,
     /// For each buffer compared, the largest difference or how it is wrong.
     pub checks: Vec<(String, Result<f64, String>)>,
-    pub fetched: Vec<(String, crate::data::Layout)>,
+    pub fetched: Vec<(String, crate::data::Layout, Arg)>,
 }
 
 #[derive(Serialize, Deserialize)]

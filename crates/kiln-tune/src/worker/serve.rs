@@ -50,14 +50,14 @@ pub fn serve_if_worker() {
         }
         exit(TIMED_OUT)
     });
-    for (request, _) in &inbox {
+    for (request, files) in &inbox {
         match request {
             Request::Open(open) => {
                 serve_device(&open, &inbox).unwrap_or_else(|e| reply::<()>(Err(e)))
             }
             Request::Compile { build, arch, limit } => {
                 start_clock(limit);
-                reply_with_blobs(build::compile(&build, arch, None))
+                reply_with_blobs(build::compile(&build, &files, arch, None))
             }
             Request::Leave => leave(),
             _ => reply::<()>(Err(Error::input("no device is open"))),
@@ -92,7 +92,7 @@ fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
             Request::Open(_) => reply::<()>(Err(Error::input("a device is already open"))),
             Request::Compile { build, limit, .. } => {
                 start_clock(limit);
-                reply_with_blobs(build::compile(&build, None, Some(&device)));
+                reply_with_blobs(build::compile(&build, &binaries, None, Some(&device)));
             }
             Request::Expect(expectation) => reply(session.expect(*expectation, binary)),
             Request::Run {
@@ -104,6 +104,7 @@ fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
             }
             Request::Race { plan, best } => reply(session.race(&plan, binary, best)),
             Request::Compare { plans } => reply(session.compare(&plans, &binaries)),
+            Request::Doubts => reply(Ok(session.doubts())),
             Request::Peak => {
                 session.free_buffers();
                 reply(Peak::measure(&stream).map_err(Error::from));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use kiln::prelude::*;
 
 use super::launch::{Launch, Shared};
-use super::protocol::{Compared, Expectation, Open, Ran};
+use super::protocol::{Compared, Doubts, Expectation, Open, Ran};
 use super::serve::{start_clock, stop_clock};
 use super::verify::Verifier;
 use crate::error::{Error, ErrorKind, Result};
@@ -41,9 +41,13 @@ impl<'a> Session<'a> {
         self.pool.clear();
     }
 
+    pub fn doubts(&self) -> Option<Doubts> {
+        self.verifier.doubts()
+    }
+
     fn prepare(&mut self, plan: &Plan, binary: &[u8]) -> Result<Launch> {
         let launch = Launch::new(self.stream, plan, binary, &mut self.pool)?;
-        self.verifier.prepare(&launch)?;
+        self.verifier.prepare(self.stream, &launch)?;
         Ok(launch)
     }
 
@@ -75,7 +79,8 @@ impl<'a> Session<'a> {
         let (mut fetched, mut blobs) = (Vec::new(), Vec::new());
         for buffer in wanted {
             let memory = buffer.memory.borrow();
-            fetched.push((buffer.name.clone(), memory.contents.layout.clone()));
+            let first = memory.contents.clone();
+            fetched.push((buffer.name.clone(), first.layout, first.arg));
             blobs.push(memory.download(self.stream)?);
         }
         Ok((

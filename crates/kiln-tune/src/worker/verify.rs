@@ -9,9 +9,11 @@ use std::collections::HashMap;
 use kiln::prelude::*;
 
 use super::launch::{BufferArg, Launch};
-use super::protocol::Expectation;
-use crate::data::compare::{Tolerance, compare};
-use crate::data::{Layout, make};
+use super::protocol::{Doubts, Expectation};
+use crate::data::Layout;
+use crate::data::compare::{Numbers, Tolerance, agree, compare};
+use crate::data::make::{self, Element};
+use crate::data::pack::Packer;
 use crate::error::{Result, refuse};
 
 const CHECKSUM_FROM_BYTES: usize = 1 << 18;
@@ -24,6 +26,25 @@ struct Expected {
     tolerance: Tolerance,
     /// The checksums of outputs that passed, and their largest differences.
     passed: HashMap<u64, f64>,
+    name: String,
+    is_all_nan: bool,
+    /// Whether the buffer passes before any kernel has run.
+    is_unchanged: bool,
+}
+
+impl Expected {
+    /// The numbers of `found`, a download of `buffer`, and the reference's.
+    fn beside<'a>(&'a self, buffer: &BufferArg, found: (&'a Layout, &'a [u8])) -> [Numbers<'a>; 2] {
+        Numbers::pair([found, (&self.layout, &self.data)], padded_vectors(buffer))
+    }
+}
+
+/// How many vectors a buffer has, if each has a lane of padding.
+fn padded_vectors(buffer: &BufferArg) -> Option<usize> {
+    match buffer.element {
+        Element::Padded(scalar) => Some(buffer.memory.borrow().data.len() / (4 * scalar.size())),
+        _ => None,
+    }
 }
 
 #[derive(Default)]
@@ -43,13 +64,18 @@ impl Verifier {
     }
 
     /// Reads the reference data, so that a bad file is refused before the launch.
-    pub fn prepare(&mut self, launch: &Launch) -> Result<()> {
+    pub fn prepare(&mut self, stream: &Stream, launch: &Launch) -> Result<()> {
+        let packer = Packer::without_addresses(stream.device().backend() == Backend::OpenCl);
         while let Some((target, arg, own)) = self.pending.given.last() {
             let buffer = launch.buffer(target)?;
             let ours = buffer.memory.borrow().contents.layout.clone();
             let read = || {
-                let layout = make::describe(arg, buffer.element.or_like(&ours))?;
-                if layout.len() != ours.len() || layout.scalar.is_some() != ours.scalar.is_some() {
+                let layout = make::describe(arg, buffer.element.or_like(&ours), packer)?;
+                let has_as_many = match padded_vectors(buffer) {
+                    Some(count) => [3 * count, 4 * count].contains(&layout.len()),
+                    None => layout.len() == ours.len(),
+                };
+                if !has_as_many || layout.scalar.is_some() != ours.scalar.is_some() {
                     let (theirs, dtype) = (&layout.shape, &layout.dtype);
                     refuse!(
                         "it has {theirs:?} of {dtype}, but the buffer has {:?} of {}",
@@ -57,7 +83,10 @@ impl Verifier {
                         ours.dtype
                     );
                 }
-                Ok((make::generate(arg, &layout, buffer.index as u64)?, layout))
+                Ok((
+                    make::generate(arg, &layout, buffer.index as u64, packer)?,
+                    layout,
+                ))
             };
             let place = format!("the reference `{}` for `{}`", arg.text, buffer.name);
             let (data, layout) = read().map_err(|error| error.at(place))?;
@@ -68,21 +97,59 @@ impl Verifier {
                 atol: general.atol.or(own.atol),
                 ..*own
             };
-            self.add(buffer.index, layout, data, tolerance);
+            self.add(stream, buffer, (layout, data), tolerance)?;
             self.pending.given.pop();
         }
         Ok(())
     }
 
-    fn add(&mut self, index: usize, layout: Layout, data: Vec<u8>, tolerance: Tolerance) {
-        self.expected.push(Expected {
-            index,
+    fn add(
+        &mut self,
+        stream: &Stream,
+        buffer: &BufferArg,
+        (layout, data): (Layout, Vec<u8>),
+        tolerance: Tolerance,
+    ) -> Result<()> {
+        let mut expected = Expected {
+            index: buffer.index,
             layout,
             data,
             tolerance,
             passed: HashMap::new(),
-        });
+            name: format!("`{}`", buffer.name),
+            is_all_nan: false,
+            is_unchanged: false,
+        };
+        let memory = buffer.memory.borrow();
+        let first = memory.download_first(stream)?;
+        let pair = expected.beside(buffer, (&memory.contents.layout, &first));
+        (expected.is_all_nan, expected.is_unchanged) =
+            (pair[1].are_all_nan(), agree(&pair, tolerance));
+        self.expected.push(expected);
         self.expected.sort_by_key(|expected| expected.index);
+        Ok(())
+    }
+
+    pub fn doubts(&self) -> Option<Doubts> {
+        let names = |is_so: fn(&&Expected) -> bool| {
+            let buffers = self.expected.iter().filter(is_so);
+            Vec::from_iter(buffers.map(|expected| &*expected.name)).join(", ")
+        };
+        let (nan, all) = (names(|buffer| buffer.is_all_nan), names(|_| true));
+        // One buffer that stays as it was is no cause for doubt: inputs need not be `const`.
+        let proves_nothing =
+            (self.expected.iter()).all(|buffer| buffer.is_all_nan || buffer.is_unchanged);
+        let warning = match () {
+            () if !nan.is_empty() => Some(format!("the reference for {nan} is all NaN")),
+            () if proves_nothing && !all.is_empty() => Some(format!(
+                "the reference leaves {all} unchanged, so a kernel that does nothing passes the check"
+            )),
+            () => None,
+        };
+        self.pending.given.is_empty().then_some(Doubts {
+            warnings: Vec::from_iter(warning),
+            is_only_nan: proves_nothing && !nan.is_empty(),
+        })
     }
 
     /// Takes the output of a launch that has just run as right.
@@ -95,7 +162,10 @@ impl Verifier {
             None => launch
                 .buffers
                 .iter()
-                .filter(|buffer| buffer.is_writable)
+                // Addresses differ from one launch to the next.
+                .filter(|buffer| {
+                    buffer.is_writable && !buffer.memory.borrow().contents.has_pointers()
+                })
                 .collect(),
         };
         for buffer in outputs {
@@ -106,7 +176,7 @@ impl Verifier {
             {
                 let memory = buffer.memory.borrow();
                 let (layout, data) = (memory.contents.layout.clone(), memory.download(stream)?);
-                self.add(buffer.index, layout, data, self.pending.tolerance);
+                self.add(stream, buffer, (layout, data), self.pending.tolerance)?;
             }
         }
         Ok(())
@@ -129,16 +199,10 @@ impl Verifier {
                 .transpose()?;
             let verdict = match sum.and_then(|sum| expected.passed.get(&sum)) {
                 Some(&difference) => Ok(difference),
-                None if layout.len() != expected.layout.len() => Err(format!(
-                    "it has {} values, but the reference has {}",
-                    layout.len(),
-                    expected.layout.len(),
-                )),
                 None => {
                     let found = memory.download(stream)?;
                     compare(
-                        (layout, &found),
-                        (&expected.layout, &expected.data),
+                        &expected.beside(buffer, (layout, &found)),
                         expected.tolerance,
                     )
                 }

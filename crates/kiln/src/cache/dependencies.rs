@@ -102,6 +102,16 @@ impl Dependencies {
         read.map(|(path, _)| path.clone()).collect()
     }
 
+    /// The user's files with their hashes, and the places where there was none.
+    pub fn lookups(&self) -> Vec<(PathBuf, Option<[u8; 32]>)> {
+        let lookup = |(path, state): (&PathBuf, &State)| match state {
+            State::Read(hash) => Some((path.clone(), hash[..].try_into().ok())),
+            State::Absent => Some((path.clone(), None)),
+            _ => None,
+        };
+        self.files.iter().filter_map(lookup).collect()
+    }
+
     pub fn still_hold(&self) -> bool {
         !self.is_incomplete && !self.have_changed()
     }

@@ -200,6 +200,13 @@ impl Binary {
         self.0.dependencies.users_files()
     }
 
+    /// Those headers with the BLAKE3 hash that each had, and the paths where its build found none.
+    /// For kiln-tune, whose results last as long as a cache entry does.
+    #[doc(hidden)]
+    pub fn lookups(&self) -> Vec<(PathBuf, Option<[u8; 32]>)> {
+        self.0.dependencies.lookups()
+    }
+
     /// Whether it came from the cache.
     pub fn was_cached(&self) -> bool {
         self.0.was_cached

@@ -37,24 +37,30 @@ impl Source {
     /// or `.spv`; or `.kiln` for a [`Bundle`]. Text with any other is offered to both backends.
     pub fn file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let name = path.to_string_lossy();
+        let bytes = match &*extension(path) {
+            "kiln" | "ptx" | "cubin" | "fatbin" | "spv" => std::fs::read(path),
+            _ => kiln_source::read(path),
+        };
+        let name = path.display();
         let unreadable = |error| Error::new(ErrorKind::Io, format!("cannot read {name}: {error}"));
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let backends: &[_] = match extension.to_str().unwrap_or_default() {
+        Self::file_with(path, &bytes.map_err(unreadable)?)
+    }
+
+    /// As [`file`](Self::file), with the bytes that were read from it earlier. For kiln-tune.
+    #[doc(hidden)]
+    pub fn file_with(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let name = path.to_string_lossy();
+        let backends: &[_] = match &*extension(path) {
             "kiln" => {
-                let bundle = Bundle::from_bytes(&std::fs::read(path).map_err(unreadable)?);
+                let bundle = Bundle::from_bytes(bytes);
                 return bundle.map(Self::from).map_err(|error| error.context(&name));
             }
-            "ptx" | "cubin" | "fatbin" | "spv" => {
-                return Binary::new(&name, std::fs::read(path).map_err(unreadable)?)
-                    .map(Self::from);
-            }
+            "ptx" | "cubin" | "fatbin" | "spv" => return Binary::new(&name, bytes).map(Self::from),
             "cu" | "cuh" => &[Backend::Cuda],
             "cl" | "ocl" => &[Backend::OpenCl],
             _ => &[Backend::Cuda, Backend::OpenCl],
         };
-        let bytes = kiln_source::read(path).map_err(unreadable)?;
-        let text = Text::decode(&name, &includes::absolute(path), &bytes).map_err(invalid_input)?;
+        let text = Text::decode(&name, &includes::absolute(path), bytes).map_err(invalid_input)?;
         let units = backends
             .iter()
             .map(|&backend| (backend, Unit::Text(text.clone())));
@@ -116,6 +122,11 @@ impl Source {
         headers.dedup();
         Ok(headers)
     }
+}
+
+fn extension(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_ascii_lowercase()
 }
 
 impl Unit {

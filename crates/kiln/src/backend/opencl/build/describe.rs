@@ -41,6 +41,15 @@ fn list(program: &ClProgram) -> Result<Vec<Listed>> {
     program.kernel_names()?.into_iter().map(listed).collect()
 }
 
+/// PoCL's headers rename every built-in function, and with it a kernel such as `sign` or `dot`.
+fn source_name<'a>(symbol: &'a str, kernels: &[Listed]) -> &'a str {
+    let is_free = |name: &&str| kernels.iter().all(|(other, _)| other != name);
+    symbol
+        .strip_prefix("_cl_")
+        .filter(is_free)
+        .unwrap_or(symbol)
+}
+
 fn add_kernels(
     contents: &mut Contents,
     kernels: &[Listed],
@@ -56,7 +65,7 @@ fn add_kernels(
         contents.add_kernel(
             name,
             Signature {
-                name: name.clone(),
+                name: source_name(name, kernels).to_owned(),
                 params,
                 typed,
             },
@@ -78,7 +87,11 @@ impl<'a> Sources<'a> {
             params.retain(|param| param.as_ref().is_none_or(|param| param.name != STAND_IN));
         }
         let question = |kernel: &str, param: &Reported| {
-            let declares = |unit: &Declarations| unit.kernels.iter().any(|own| own.name == kernel);
+            let declares = |unit: &Declarations| {
+                unit.kernels
+                    .iter()
+                    .any(|own| own.name == source_name(kernel, &kernels))
+            };
             param
                 .question()
                 .map(|text| (self.declared.iter().position(declares).unwrap_or(0), text))
