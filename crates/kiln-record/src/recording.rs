@@ -41,7 +41,7 @@ static RECORDING: AtomicBool = AtomicBool::new(false);
 /// The process that records, or 0. A forked child has our locks but not our thread, so it stays out.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static WORKER: OnceLock<Option<Thread>> = OnceLock::new();
-/// Whether the background thread is to finish the recording.
+/// Whether the process is being ended, so that the background thread is to finish the recording.
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 /// Whether this is a forked child that has not yet been told of in [`ON_WORK_AFTER_FORK`].
 static IS_NEW_FORK: AtomicBool = AtomicBool::new(false);
@@ -67,7 +67,7 @@ pub fn begin(sink: Sink) -> bool {
 
 fn work() {
     loop {
-        if IS_ENDING.swap(false, Relaxed) {
+        if is_ending() {
             finish();
         }
         if collect(Round::Regular) {
@@ -212,6 +212,10 @@ pub(crate) fn wake() {
     if let Some(Some(worker)) = WORKER.get() {
         worker.unpark();
     }
+}
+
+pub(crate) fn is_ending() -> bool {
+    IS_ENDING.load(Relaxed)
 }
 
 fn is_open() -> bool {

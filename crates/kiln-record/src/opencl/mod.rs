@@ -56,6 +56,8 @@ struct Known {
 #[derive(Default)]
 struct Collector {
     running: Vec<Pending>,
+    /// Events that have been read, and are still retained.
+    spent: Vec<usize>,
     clocks: HashMap<u32, DeviceClock>,
     names: Names,
 }
@@ -277,12 +279,25 @@ pub fn synchronize() {
 fn collect(round: Round, out: &mut Vec<Message>) -> bool {
     let mut collector = lock(&COLLECTOR);
     let collector = collector.get_or_insert_default();
+    // Releasing an event can free its whole context, which is slow. So that waits until the records
+    // have been delivered, and is left out if the process is being ended.
+    if !collector.spent.is_empty() {
+        for event in collector
+            .spent
+            .drain(..)
+            .filter(|_| !recording::is_ending())
+        {
+            // SAFETY: the event is retained, and is not used again.
+            unsafe { next::clReleaseEvent(event as P) };
+        }
+        return false;
+    }
     let mut commands = std::mem::take(&mut collector.running);
     commands.append(&mut ENQUEUED.take());
     recording::take_host_messages(out);
     for pending in commands {
         let event = pending.event as P;
-        // SAFETY: the event is retained until it is released here.
+        // SAFETY: the event is retained.
         unsafe {
             let status =
                 query(|n, to| next::clGetEventInfo(event, EVENT_STATUS, n, to, ptr::null_mut()));
@@ -294,7 +309,7 @@ fn collect(round: Round, out: &mut Vec<Message>) -> bool {
             let times = PROFILING_TIMES.map(|what| {
                 query(|n, to| next::clGetEventProfilingInfo(event, what, n, to, ptr::null_mut()))
             });
-            next::clReleaseEvent(event);
+            collector.spent.push(pending.event);
             match times {
                 [Some(queued), Some(start), Some(end)] => {
                     collector.add(pending, [queued, start, end], out)
@@ -303,7 +318,7 @@ fn collect(round: Round, out: &mut Vec<Message>) -> bool {
             }
         }
     }
-    false
+    !collector.spent.is_empty()
 }
 
 impl Collector {
