@@ -57,6 +57,7 @@ mod interop;
 mod launch;
 mod memory;
 mod names;
+mod optimize;
 mod profile;
 mod programs;
 mod report;
