@@ -18,9 +18,7 @@ const CHAIN: usize = 100;
 const OPTIMIZED: &str = "kiln, optimised";
 
 /// Adds 1 to each element, after `turns` dependent steps that cannot be optimised away.
-/// Neither the header nor the constant may put the module's kernels in order.
 const SPIN: &str = r#"
-#include <cooperative_groups.h>
 const float ONE = 1;
 extern "C" __global__ void spin(float* y, float zero, int turns) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -302,8 +300,10 @@ fn wide(
     );
     comparison.row("cudarc, captured", row);
 
+    // Neither the header nor the constant may put the module's kernels in order.
+    let source = Source::cuda("spin.cu", format!("#include <cooperative_groups.h>{SPIN}"));
     let kernel = device
-        .build(&Source::cuda("spin.cu", SPIN), &BuildOptions::new())?
+        .build(&source, &BuildOptions::new())?
         .kernel("spin")?;
     for (name, serial) in [("kiln", false), ("kiln, serial mode", true)] {
         let mut ys = (0..CHAINS)

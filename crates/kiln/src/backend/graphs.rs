@@ -15,7 +15,8 @@ pub(crate) enum GraphNode<'a> {
     Empty,
     /// A copy of another graph.
     Child(GraphHandle),
-    /// Sets the condition from the `u32` at this address.
+    /// Sets the condition from the `u32` at this address. It is a kernel, which waits first where
+    /// kernels can.
     Test(Condition, u64),
 }
 

@@ -313,7 +313,7 @@ impl Driver {
     }
 
     dispatch! {
-        fn facts(info: &DeviceInfo) -> Facts;
+        fn facts() -> Facts;
         /// Whether this is the context that opening its device gives.
         fn is_default_context() -> bool;
         fn release_adopted_queue(queue: QueueHandle);

@@ -99,7 +99,7 @@ impl Device {
 
     fn new(info: DeviceInfo, driver: Driver) -> Self {
         Self(Arc::new(Inner {
-            facts: driver.facts(&info),
+            facts: driver.facts(),
             exposed: AtomicUsize::new(0),
             driver,
             allocator: Allocator::new(&info),

@@ -102,10 +102,16 @@ impl Native {
         let mut latest = None;
         for node in &plan.0 {
             let function = |node: &Node| steps[node.step?].function();
-            let waits = driver.can_overlap() && function(node).is_some_and(|code| code.waits_first);
+            let waits = |node| function(node).map(|code| code.waits_first);
+            let is_test = node
+                .step
+                .is_some_and(|index| matches!(steps[index].op, Op::Test { .. }));
             let (mut overlapped, mut after) = (Vec::new(), Vec::new());
             for earlier in node.after.iter().map(|&earlier| earlier as usize) {
-                match waits && function(&plan.0[earlier]).is_some() {
+                // A test can always wait, and does behind a kernel that was built to overlap.
+                let may_overlap = waits(&plan.0[earlier])
+                    .is_some_and(|earlier_waits| waits(node).unwrap_or(is_test && earlier_waits));
+                match may_overlap && driver.can_overlap() {
                     true => overlapped.push(added[earlier]),
                     false => after.push(added[earlier]),
                 }

@@ -545,6 +545,16 @@ fn hidden_state_keeps_launches_in_order(device: &Device) -> Outcome {
     for (variable, body, expected) in [
         ("__device__ unsigned ticket;", "*x = ticket++;", "0>1 1>2"),
         ("__constant__ unsigned ticket;", "*x = ticket;", ""),
+        (
+            "const unsigned tickets[] = {1, 2};",
+            "*x = tickets[*x];",
+            "",
+        ),
+        (
+            "#include <cooperative_groups.h>\nconstexpr unsigned ONE = 1;\n",
+            "*x = ONE;",
+            "",
+        ),
     ] {
         let take = build_both(
             device,

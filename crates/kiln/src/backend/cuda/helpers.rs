@@ -1,9 +1,8 @@
 //! kiln's own kernels, for graphs. They are PTX, so they need no compiler but the driver's.
 
-use std::ffi::CStr;
-
 use super::Context;
 use crate::Result;
+use crate::format::c_string;
 use crate::vocabulary::{Fill, FunctionHandle, Handle};
 
 #[derive(Clone, Copy)]
@@ -13,7 +12,8 @@ pub(super) enum Helper {
 }
 
 /// Only device code can decide a conditional node. This kernel passes it a flag from memory.
-const CONDITION_PTX: &CStr = c"
+/// Where kernels can overlap, its comment becomes a wait, so that it may start early.
+const CONDITION_PTX: &str = "
 .version 8.3
 .target sm_50
 .address_size 64
@@ -22,6 +22,7 @@ const CONDITION_PTX: &CStr = c"
 {
     .reg .b64 %handle, %address;
     .reg .b32 %value;
+    // wait
     ld.param.u64 %handle, [condition];
     ld.param.u64 %address, [flag];
     ld.u32 %value, [%address];
@@ -38,7 +39,7 @@ const CONDITION_PTX: &CStr = c"
 
 /// The driver runs a graph's memsets one at a time, so independent chains would wait for each other.
 /// Each thread of this kernel stores 4, 8 or 16 bytes.
-const FILL_PTX: &CStr = c"
+const FILL_PTX: &str = "
 .version 6.0
 .target sm_50
 .address_size 64
@@ -99,6 +100,12 @@ impl Context {
         };
         // SAFETY: the PTX and the name end in NULs.
         let load = || unsafe {
+            let ptx = c_string(&match helper {
+                Helper::Condition if self.is_hopper => ptx
+                    .replace("sm_50", "sm_90")
+                    .replace("// wait", "griddepcontrol.wait;"),
+                _ => ptx.into(),
+            })?;
             let module = cu_get!(self, cuModuleLoadData(ptx.as_ptr().cast()))?;
             let function = cu_get!(self, cuModuleGetFunction(module, name.as_ptr()))?;
             Ok((Handle::new(module), Handle::new(function)))

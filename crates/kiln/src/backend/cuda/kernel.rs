@@ -81,7 +81,7 @@ impl Context {
                 A::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
             ]
             .into_iter()
-            .any(|attribute| self.has_clusters && get(attribute).is_ok_and(|value| value > 0)),
+            .any(|attribute| self.is_hopper && get(attribute).is_ok_and(|value| value > 0)),
         };
         Ok((Handle::new(function), limits))
     }

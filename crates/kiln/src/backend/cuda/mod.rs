@@ -56,7 +56,8 @@ pub(crate) struct Context {
     pub version: i32,
     threads_per_multiprocessor: usize,
     cooperative_launch: bool,
-    has_clusters: bool,
+    /// Whether it has compute capability 9.0 or more.
+    is_hopper: bool,
     pub(super) poison: Poison,
     context: ContextHandle,
     is_primary: bool,
@@ -109,7 +110,7 @@ impl Context {
             threads_per_multiprocessor: probe
                 .get(A::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             cooperative_launch: probe.get(A::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
-            has_clusters: info.compute_capability >= Some((9, 0)),
+            is_hopper: info.compute_capability >= Some((9, 0)),
             has_pools: probe.get(A::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
             poison: Poison::default(),
             context: Handle::NULL,
@@ -133,15 +134,15 @@ impl Context {
         self.context.get()
     }
 
-    pub fn facts(&self, info: &DeviceInfo) -> Facts {
-        let is_hopper = info.compute_capability >= Some((9, 0));
+    pub fn facts(&self) -> Facts {
+        let is_hopper = self.is_hopper;
         Facts {
             has_addresses: true,
             widest_fill: 4,
             threads_per_multiprocessor: Some(self.threads_per_multiprocessor),
             shared_bytes_unasked: 48 << 10,
             has_cooperative_launch: self.cooperative_launch,
-            has_clusters: self.has_clusters,
+            has_clusters: is_hopper,
             has_dependent_launch: is_hopper,
             has_tensor_maps: is_hopper,
             // kDLCUDA and kDLCUDAManaged.

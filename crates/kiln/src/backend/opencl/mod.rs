@@ -102,7 +102,7 @@ impl Context {
         Ok(context)
     }
 
-    pub fn facts(&self, _info: &DeviceInfo) -> Facts {
+    pub fn facts(&self) -> Facts {
         Facts {
             has_addresses: false,
             widest_fill: 128,

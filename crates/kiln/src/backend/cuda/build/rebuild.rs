@@ -20,7 +20,7 @@ const LITERALS: [&str; 5] = ["$", "_$_", "__unnamed_", "__cudart_", "__const"];
 
 impl Loader<'_> {
     pub(super) fn overlaps(&self, options: &BuildOptions) -> bool {
-        options.overlap && self.context.facts(self.device).has_dependent_launch
+        options.overlap && self.context.facts().has_dependent_launch
     }
 
     /// Loads `binary` with a wait at the start of each kernel, or else with a warning.
