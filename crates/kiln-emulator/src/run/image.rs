@@ -180,7 +180,9 @@ impl Runner<'_> {
         let filters = floats && texture.linear_filter && texture.gives_floats();
         // Along each axis, the first texel and the weight of the next. The hardware's weights have 8 bits.
         let mut axes = [(0i64, 0.0); 3];
-        for (axis, &bits) in position.iter().enumerate() {
+        // The hardware samples a texture of one dimension as one row at y = 0, so it blends that with the border too.
+        let dimensions = position.len().max(2);
+        for (axis, &bits) in position.iter().chain([&0]).take(dimensions).enumerate() {
             let scale = if texture.normalized_coordinates {
                 texture.size[axis].into()
             } else {
@@ -202,7 +204,7 @@ impl Runner<'_> {
             );
         }
         let (mut sums, mut taint) = ([0.0; 4], Taint::default());
-        for corner in 0..if filters { 1 << position.len() } else { 1 } {
+        for corner in 0..if filters { 1 << dimensions } else { 1 } {
             let step = |axis: usize| corner >> axis & 1;
             let weight: f64 = (0..3)
                 .map(|axis| {

@@ -47,17 +47,24 @@ const ALONE: Duration = Duration::from_micros(500);
 /// How long all threads may poll in vain, in case other work is about to end their wait.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// A counter in a cache line of its own, since all workers write it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart(AtomicU64);
+
 /// The host's memory that a launch has taken.
 #[derive(Default)]
-pub(crate) struct Budget(AtomicU64);
+pub(crate) struct Budget(Apart);
 
 impl Budget {
     fn give_back(&self, bytes: u64) {
-        self.0.fetch_sub(bytes, Relaxed);
+        if bytes != 0 {
+            self.0.0.fetch_sub(bytes, Relaxed);
+        }
     }
 
     pub fn take(&self, bytes: u64) -> Result<(), Report> {
-        if self.0.fetch_add(bytes, Relaxed) + bytes <= limits::WORKING_BYTES {
+        if self.0.0.fetch_add(bytes, Relaxed) + bytes <= limits::WORKING_BYTES {
             return Ok(());
         }
         let message = format!(
@@ -85,15 +92,15 @@ struct Grid<'a> {
     /// Each warp's `threadIdx`.
     thread_indices: Vec<[Row; 3]>,
     budget: Budget,
-    next_block: AtomicU64,
+    next_block: Apart,
     /// By the allocation's address and size.
     shadows: Mutex<BTreeMap<(u64, u64), Shadowed>>,
     /// What fences have left at addresses in global memory.
     released: Mutex<HashMap<u64, Known>>,
     has_fences: AtomicBool,
-    /// Counts the rounds in which some worker changed anything.
+    /// Rises whenever a worker may have changed memory and then ends or begins to poll.
     progress: AtomicU64,
-    /// For each worker, the count of progress before its last round that changed nothing.
+    /// For each worker, the count of progress before its last round that changed nothing, or 0 if it is busy.
     idle_at: Vec<AtomicU64>,
     failed: AtomicBool,
     outcome: Mutex<Outcome>,
@@ -164,7 +171,7 @@ pub(crate) fn launch(
             .map(warp_indices)
             .collect(),
         budget: Budget::default(),
-        next_block: AtomicU64::new(0),
+        next_block: Apart::default(),
         shadows: Mutex::default(),
         released: Mutex::default(),
         has_fences: AtomicBool::new(false),
@@ -231,6 +238,9 @@ impl Grid<'_> {
     ) -> Result<(), Report> {
         let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
         let (mut last_state, mut quiet_since) = (None, None);
+        // Adjacent blocks touch the same pages, so a worker takes several at once from a large grid.
+        let batch = (self.launch.blocks() / (64 * self.idle_at.len() as u64)).clamp(1, 32);
+        let mut claimed = 0..0;
         while !self.failed.load(Relaxed) {
             between_rounds();
             let seen = self.progress.load(SeqCst);
@@ -243,8 +253,11 @@ impl Grid<'_> {
                 }
             }
             if !busy && resident.len() < limits::RESIDENT_BLOCKS as usize {
-                let next = self.next_block.fetch_add(1, Relaxed);
-                if next < self.launch.blocks() {
+                if claimed.is_empty() {
+                    let first = self.next_block.0.fetch_add(batch, Relaxed);
+                    claimed = first..self.launch.blocks().min(first + batch);
+                }
+                if let Some(next) = claimed.next() {
                     let mut block = spare.pop().map_or_else(|| Block::new(self), Ok)?;
                     block.start(self, next);
                     resident.push(block);
@@ -253,18 +266,20 @@ impl Grid<'_> {
             }
             let Some(first) = resident.first() else { break };
 
+            if busy {
+                if last_state.take().is_some() {
+                    self.idle_at[index].store(0, SeqCst);
+                }
+                continue;
+            }
+
             // Threads that poll and come back to the same registers will do so for ever, unless another changes memory.
-            let state = (!busy).then(|| {
-                let mut hasher = DefaultHasher::new();
-                resident
-                    .iter()
-                    .for_each(|block| block.hash_state(&mut hasher));
-                (hasher.finish(), self.memory.activity().load(Relaxed))
-            });
-            if std::mem::replace(&mut last_state, state) != state
-                || busy
-                || std::mem::take(&mut worker.polls_host)
-            {
+            let mut hasher = DefaultHasher::new();
+            resident
+                .iter()
+                .for_each(|block| block.hash_state(&mut hasher));
+            let state = (hasher.finish(), self.memory.activity().load(Relaxed));
+            if last_state.replace(state) != Some(state) || std::mem::take(&mut worker.polls_host) {
                 self.progress.fetch_add(1, SeqCst);
                 quiet_since = None;
                 continue;
