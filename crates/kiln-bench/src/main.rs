@@ -9,6 +9,7 @@ mod cold;
 mod compare;
 mod copies;
 mod decoder;
+mod emulator;
 mod graphs;
 mod heap;
 mod launch;
@@ -39,6 +40,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("churn", scaling::churn),
     ("readers", scaling::readers),
     ("logs", logs::run),
+    ("emulator", emulator::run),
     // Last, since CUPTI stays in the process.
     ("profiler", profiler::run),
     ("cold", cold::run),
