@@ -162,6 +162,7 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
             "cached": cached,
             "kernels": Vec::from_iter(kernels.iter().map(|(kernel, needs)| kernel_json(kernel, needs))),
             "diagnostics": Vec::from_iter(warnings.iter().map(diagnostic_json)),
+            "templates": binary.templates(),
             "device": built.module.as_ref().map(|module| DeviceSummary::from(module.device().info())),
             "archs": archs,
             "seconds": seconds,
@@ -203,10 +204,12 @@ fn build_and_show(args: &Args, global: &Global, warnings: &mut Vec<Diagnostic>) 
             .iter()
             .try_for_each(|text| say!("    {text}"))?;
     }
-    if kernels.is_empty() {
-        eprintln!(
-            "warning: it has no kernels; a template needs its arguments, as in -k 'fill<float>'"
-        );
+    let templates = binary.templates();
+    for template in templates.iter().filter(|_| chosen.is_none()) {
+        say!("\ntemplate {template}\n    give its arguments with -k '{template}'")?;
+    }
+    if kernels.is_empty() && templates.is_empty() {
+        eprintln!("warning: it has no kernels");
     }
     Ok(())
 }

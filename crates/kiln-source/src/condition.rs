@@ -4,9 +4,12 @@ const MAX_NESTING: usize = 200;
 
 /// Whether the expression holds. One that does not parse does not.
 pub(crate) fn holds(tokens: &[&str]) -> bool {
-    Parser { rest: tokens }
-        .expression(0, 0)
-        .is_some_and(|value| value != 0)
+    value(tokens).is_some_and(|value| value != 0)
+}
+
+/// The value of an integer expression.
+pub(crate) fn value(tokens: &[&str]) -> Option<i64> {
+    Parser { rest: tokens }.expression(0, 0)
 }
 
 struct Parser<'a> {

@@ -31,8 +31,11 @@ pub struct Tree<'a> {
     pub lookups: Lookups,
     /// The names that are left to the compiler's own headers.
     pub built_in: Vec<String>,
+    /// The headers whose text the caller provides.
+    pub replaced: Vec<Replaced>,
     folders: &'a [PathBuf],
     is_built_in: &'a dyn Fn(&str) -> bool,
+    replaces: Replaces<'a>,
     /// Files by their canonical path, so that `#pragma once` sees one file under any spelling.
     known: HashMap<PathBuf, usize>,
     /// What each path gave when it was first opened.
@@ -59,8 +62,6 @@ pub struct File {
     pub text: Text,
     /// In the order of the text.
     pub sites: Vec<Site>,
-    /// The text that the compiler is given, if parts of it were blanked. It has the same length.
-    pub blanked: Option<String>,
     depth: usize,
 }
 
@@ -76,8 +77,38 @@ pub struct Site {
 pub enum Target {
     File(usize),
     BuiltIn(usize),
+    Replaced(usize),
     Unavailable(usize),
     Computed(usize),
+}
+
+/// A header that is not read. The caller gives the compiler a text for it.
+pub struct Replaced {
+    pub name: String,
+    /// The message for an error, if it was replaced only because it was not found.
+    pub absence: Option<String>,
+}
+
+/// How far the search for a header has come.
+#[derive(Clone, Copy)]
+pub enum Search<'a> {
+    /// It is in this include folder.
+    InFolder(&'a Path),
+    /// It is in none of the user's folders.
+    NotTheUsers,
+    /// The compiler lacks it too, and it is named in angle brackets.
+    Absent,
+}
+
+/// Says whether a header of this name is to be [`Replaced`].
+pub type Replaces<'a> = &'a dyn Fn(&str, Search) -> bool;
+
+/// What names a header.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Include,
+    /// `__has_include`, which must get the true answer.
+    Test,
 }
 
 /// An include whose name a macro gives.
@@ -90,23 +121,61 @@ pub struct Computed {
     pub visits: Vec<(String, Target)>,
 }
 
+impl File {
+    /// Where the file's own text starts, after any lines that kiln put ahead of it.
+    fn own_start(&self) -> usize {
+        const MARKER: &str = "\n#line 1\n";
+        let found = self.text.content.rfind(MARKER);
+        found.map_or(0, |at| at + MARKER.len())
+    }
+
+    pub fn own_text(&self) -> &str {
+        &self.text.content[self.own_start()..]
+    }
+
+    /// The line, from 1, that holds a byte.
+    pub fn line_at(&self, offset: usize) -> u32 {
+        let before = self.text.content.get(self.own_start()..offset);
+        before.unwrap_or_default().matches('\n').count() as u32 + 1
+    }
+
+    /// The byte at a line and a column, both from 1.
+    pub fn offset_at(&self, line: u32, column: u32) -> usize {
+        let before = self
+            .own_text()
+            .split_inclusive('\n')
+            .take(line.saturating_sub(1) as usize);
+        self.own_start() + before.map(str::len).sum::<usize>() + column.saturating_sub(1) as usize
+    }
+}
+
 impl<'a> Tree<'a> {
     pub fn read(
         source: &Text,
         folders: &'a [PathBuf],
         is_built_in: &'a dyn Fn(&str) -> bool,
     ) -> Self {
+        Self::read_replacing(source, folders, is_built_in, &|_, _| false)
+    }
+
+    pub fn read_replacing(
+        source: &Text,
+        folders: &'a [PathBuf],
+        is_built_in: &'a dyn Fn(&str) -> bool,
+        replaces: Replaces<'a>,
+    ) -> Self {
         let mut tree = Self {
             files: vec![File {
                 text: source.clone(),
                 sites: Vec::new(),
-                blanked: None,
                 depth: 0,
             }],
             computed: Vec::new(),
             problems: Vec::new(),
             lookups: Lookups::default(),
             built_in: Vec::new(),
+            replaced: Vec::new(),
+            replaces,
             folders,
             is_built_in,
             known: HashMap::new(),
@@ -128,7 +197,7 @@ impl<'a> Tree<'a> {
             return false;
         }
         let target = match header_name(name) {
-            Some(spelled) => self.resolve(*file, spelled, false),
+            Some(spelled) => self.resolve(*file, spelled, false, Purpose::Include),
             None => self.unavailable(format!("#include needs \"FILE\" or <FILE>, not `{name}`")),
         };
         let visits = &mut self.computed[site].visits;
@@ -166,7 +235,7 @@ impl<'a> Tree<'a> {
         match directive.text {
             "include" | "include_next" | "import" => {
                 let is_next = directive.text == "include_next";
-                if !self.add_site(content, first.start..end, is_next) {
+                if !self.add_site(content, first.start..end, is_next, Purpose::Include) {
                     self.add_computed_site(content, &tokens[1..], first.start..end);
                 }
             }
@@ -186,6 +255,7 @@ impl<'a> Tree<'a> {
                             content,
                             window[2].start..end,
                             window[0].text.ends_with("next"),
+                            Purpose::Test,
                         )
                     {
                         self.lookups.is_incomplete = true;
@@ -197,11 +267,17 @@ impl<'a> Tree<'a> {
     }
 
     /// Adds a site if the text in `rest` starts with a header's name.
-    fn add_site(&mut self, content: &str, rest: Range<usize>, is_next: bool) -> bool {
+    fn add_site(
+        &mut self,
+        content: &str,
+        rest: Range<usize>,
+        is_next: bool,
+        purpose: Purpose,
+    ) -> bool {
         let Some(spelled) = header_name(&content[rest.clone()]) else {
             return false;
         };
-        let target = self.resolve(self.scanned, spelled, is_next);
+        let target = self.resolve(self.scanned, spelled, is_next, purpose);
         let sites = &mut self.files[self.scanned].sites;
         if sites
             .last()
@@ -241,7 +317,7 @@ impl<'a> Tree<'a> {
             .push(Site { operand, target });
     }
 
-    fn resolve(&mut self, from: usize, spelled: &str, is_next: bool) -> Target {
+    fn resolve(&mut self, from: usize, spelled: &str, is_next: bool, purpose: Purpose) -> Target {
         let name = spelled[1..spelled.len() - 1].replace('\\', "/");
         let includer = self.files[from].text.clone();
         let mut places = Vec::new();
@@ -278,8 +354,14 @@ impl<'a> Tree<'a> {
             places = vec![(PathBuf::new(), Path::new(""))];
         }
 
+        let replaces = self.replaces;
+        let replaces = |search| purpose == Purpose::Include && replaces(&name, search);
         for (folder, shown) in &places {
             let path = folder.join(&name);
+            let is_beside = includer.folder.as_ref() == Some(folder);
+            if !is_beside && replaces(Search::InFolder(folder)) && path.is_file() {
+                return self.replace(&name, None);
+            }
             if let Some(&target) = self.opened.get(&path) {
                 return target;
             }
@@ -290,12 +372,24 @@ impl<'a> Tree<'a> {
             }
             self.lookups.absent.push(path);
         }
+        if replaces(Search::NotTheUsers) {
+            return self.replace(&name, None);
+        }
         if (self.is_built_in)(&name) {
-            self.built_in.push(name);
+            self.built_in.push(name.clone());
             return Target::BuiltIn(self.built_in.len() - 1);
         }
         let problem = not_found(&name, &places, &mut self.listings);
+        if spelled.starts_with('<') && replaces(Search::Absent) {
+            return self.replace(&name, Some(problem));
+        }
         self.unavailable(problem)
+    }
+
+    fn replace(&mut self, name: &str, absence: Option<String>) -> Target {
+        let name = name.to_owned();
+        self.replaced.push(Replaced { name, absence });
+        Target::Replaced(self.replaced.len() - 1)
     }
 
     fn open(&mut self, from: usize, path: &Path, name: &str) -> Target {
@@ -329,7 +423,6 @@ impl<'a> Tree<'a> {
                 self.files.push(File {
                     text,
                     sites: Vec::new(),
-                    blanked: None,
                     depth,
                 });
                 Target::File(self.files.len() - 1)

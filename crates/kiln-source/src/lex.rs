@@ -9,6 +9,8 @@ pub struct Token<'a> {
     pub start: usize,
     /// Whether it is the first of its line, with spliced lines counted as one.
     pub starts_line: bool,
+    /// Whether space or a comment comes before it.
+    pub is_spaced: bool,
 }
 
 impl Token<'_> {
@@ -46,7 +48,7 @@ pub fn pieces(source: &str) -> impl Iterator<Item = Piece<'_>> {
 pub fn tokens(source: &str) -> impl Iterator<Item = Token<'_>> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let mut starts_line = at == 0;
+        let (mut starts_line, last_end) = (at == 0, at);
         loop {
             let rest = &source[at..];
             at += match rest.as_bytes() {
@@ -67,6 +69,7 @@ pub fn tokens(source: &str) -> impl Iterator<Item = Token<'_>> {
                             text,
                             start,
                             starts_line,
+                            is_spaced: start > last_end,
                         });
                     }
                 },

@@ -1,16 +1,15 @@
-//! A preprocessor whose output is read, and never compiled.
+//! A preprocessor for reading a source, since NVRTC cannot show preprocessed text.
 //!
-//! NVRTC cannot show preprocessed text and does not tell parameter names, and many kernels are made
-//! by macros. This expands the user's own files well enough to see their declarations. It does not
-//! read the toolkit's headers, and it gives up quietly on runaway input: what it yields is a guess
-//! that the compiler then confirms or corrects.
+//! It expands the user's own files, and does not read the toolkit's headers. So its result is a
+//! guess where a condition tests one of their macros: [`Expansion::tested`] lists the candidates,
+//! for the compiler to confirm. On runaway input it stops, and says so.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::condition;
-use crate::includes::{MAX_DEPTH, Target, Tree};
+use crate::includes::{MAX_DEPTH, Target, Tree, header_name};
 use crate::lex::{self, Piece, Token};
 
 /// Tokens that may be read or made, in all.
@@ -24,8 +23,19 @@ pub struct Word<'a> {
     pub text: Cow<'a, str>,
     /// Where it stands, or where the outermost macro that made it was used.
     pub origin: Span,
+    pub gap: Gap,
     /// It named a macro inside that macro's own expansion, and so stays as it is.
     is_final: bool,
+}
+
+/// What lies between a word and the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    /// Nothing, as between the halves of `+=`, which the lexer does not join.
+    None,
+    /// The start or end of a macro's or an argument's expansion.
+    Seam,
+    Space,
 }
 
 /// Bytes of one file of the tree.
@@ -41,18 +51,91 @@ impl<'a> Word<'a> {
         Self {
             text: text.into(),
             origin,
+            gap: Gap::Seam,
             is_final: false,
         }
     }
 
     fn of(token: &Token<'a>, file: usize) -> Self {
         let (file, start, end) = (file as u32, token.start as u32, token.end() as u32);
-        Self::new(token.text, Span { file, start, end })
+        Self {
+            gap: if token.is_spaced {
+                Gap::Space
+            } else {
+                Gap::None
+            },
+            ..Self::new(token.text, Span { file, start, end })
+        }
     }
+}
+
+/// Writes words as text that reads back as the same tokens.
+pub fn spell<'a>(words: impl IntoIterator<Item = (&'a str, Gap)>) -> String {
+    let mut text = String::new();
+    for (word, gap) in words {
+        if gap != Gap::None && !text.is_empty() {
+            text.push(' ');
+        }
+        text += word;
+    }
+    text
+}
+
+/// A source after preprocessing.
+#[derive(Default)]
+pub struct Expansion<'a> {
+    pub words: Vec<Word<'a>>,
+    /// Each `#include` that no condition skipped, in order.
+    pub includes: Vec<Include>,
+    /// The macros that conditions tested, and that the user's files do not define.
+    pub tested: BTreeSet<Cow<'a, str>>,
+    /// False if it stopped at a limit.
+    pub is_complete: bool,
+    /// What each text that was given to follow the source expands to.
+    pub afterwards: Vec<String>,
+    /// The computed includes that had no header yet: each site, its visit, and the name it gave.
+    guesses: Vec<(usize, usize, String)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Include {
+    pub file: usize,
+    /// Where the header's name starts.
+    pub offset: usize,
+    pub target: Target,
 }
 
 /// The code of `tree` after the directives in `predefined` and its own.
 pub fn expand<'a>(tree: &'a Tree, predefined: &'a str) -> Vec<Word<'a>> {
+    preprocess(tree, predefined, &[]).words
+}
+
+/// Follows the includes that macros name, as far as the user's own macros tell. The compiler checks
+/// each name anyway, but a right guess saves a compile.
+pub fn guess_includes(tree: &mut Tree, predefined: &str) {
+    // Each pass reads the headers that the one before it found.
+    for _ in 0..if tree.computed.is_empty() { 0 } else { 8 } {
+        let guesses = preprocess(tree, predefined, &[]).guesses;
+        let mut is_news = false;
+        for (site, visit, name) in guesses
+            .iter()
+            .filter(|(.., name)| header_name(name).is_some())
+        {
+            is_news |= tree.learn(*site, *visit, name);
+        }
+        if !is_news {
+            return;
+        }
+    }
+}
+
+/// Like [`expand`], with what it saw on the way. Each of `afterwards` is expanded by itself, with
+/// the macros at the end of the source.
+pub fn preprocess<'a>(
+    tree: &'a Tree,
+    predefined: &'a str,
+    afterwards: &'a [String],
+) -> Expansion<'a> {
     let mut preprocessor = Preprocessor {
         tree,
         macros: HashMap::new(),
@@ -61,7 +144,9 @@ pub fn expand<'a>(tree: &'a Tree, predefined: &'a str) -> Vec<Word<'a>> {
         guards: HashMap::new(),
         visits: vec![0; tree.computed.len()],
         waiting: Vec::new(),
-        output: Vec::new(),
+        output: Expansion::default(),
+        defined_by_user: HashSet::new(),
+        after_seam: false,
         budget: BUDGET,
     };
     for piece in lex::pieces(predefined) {
@@ -69,16 +154,28 @@ pub fn expand<'a>(tree: &'a Tree, predefined: &'a str) -> Vec<Word<'a>> {
             preprocessor.define(tokens.get(1..).unwrap_or_default());
         }
     }
-    preprocessor.read(0, 0);
+    preprocessor.defined_by_user.clear();
+    let is_read = preprocessor.read(0, 0).is_some();
     preprocessor.flush();
-    preprocessor.output
+    for text in afterwards {
+        let words = lex::tokens(text).map(|token| Word::of(&token, 0)).collect();
+        let words = preprocessor.expand(words, 0);
+        let text = spell(words.iter().map(|word| (&*word.text, word.gap)));
+        preprocessor.output.afterwards.push(text);
+    }
+    let mut output = preprocessor.output;
+    output
+        .tested
+        .retain(|name| !preprocessor.defined_by_user.contains(&**name));
+    output.is_complete = is_read && preprocessor.budget > 0;
+    output
 }
 
 struct Macro<'a> {
     name: &'a str,
     parameters: Option<Vec<&'a str>>,
     is_variadic: bool,
-    body: Vec<&'a str>,
+    body: Vec<Token<'a>>,
 }
 
 /// What is still to be scanned, last first.
@@ -104,7 +201,10 @@ struct Preprocessor<'a, 't> {
     visits: Vec<usize>,
     /// Code since the macros last changed.
     waiting: Vec<Word<'a>>,
-    output: Vec<Word<'a>>,
+    output: Expansion<'a>,
+    defined_by_user: HashSet<&'a str>,
+    /// Whether a macro's expansion has just ended.
+    after_seam: bool,
     budget: usize,
 }
 
@@ -166,8 +266,8 @@ impl<'a> Preprocessor<'a, '_> {
                     self.macros.remove(name.text);
                 }
                 ("pragma", [Token { text: "once", .. }]) => drop(self.once.insert(file)),
-                ("include" | "include_next", [operand, ..]) => {
-                    if let Some(header) = self.header_at(file, operand.start) {
+                ("include" | "include_next", [_, ..]) => {
+                    if let Some(header) = self.header_at(file, rest) {
                         (depth < MAX_DEPTH).then_some(())?;
                         self.read(header, depth + 1)?;
                     }
@@ -187,15 +287,27 @@ impl<'a> Preprocessor<'a, '_> {
         Some(sites[index].target)
     }
 
-    fn header_at(&mut self, file: usize, offset: usize) -> Option<usize> {
+    fn header_at(&mut self, file: usize, operand: &[Token<'a>]) -> Option<usize> {
+        let offset = operand.first()?.start;
         let mut target = self.target_at(file, offset)?;
         if let Target::Computed(site) = target {
+            let visit = self.visits[site];
             self.visits[site] += 1;
-            target = self.tree.computed[site]
-                .visits
-                .get(self.visits[site] - 1)?
-                .1;
+            let Some((_, known)) = self.tree.computed[site].visits.get(visit) else {
+                let words = self.expand(
+                    operand.iter().map(|token| Word::of(token, file)).collect(),
+                    0,
+                );
+                self.output.guesses.push((site, visit, as_written(&words)));
+                return None;
+            };
+            target = *known;
         }
+        self.output.includes.push(Include {
+            file,
+            offset,
+            target,
+        });
         match target {
             Target::File(header) if !self.once.contains(&header) => Some(header),
             _ => None,
@@ -206,6 +318,11 @@ impl<'a> Preprocessor<'a, '_> {
         let is_defined = tokens
             .first()
             .is_some_and(|name| self.macros.contains_key(name.text));
+        let names = tokens
+            .iter()
+            .map(|token| token.text)
+            .filter(|name| lex::is_identifier(name));
+        self.output.tested.extend(names.map(Cow::from));
         let holds = match directive {
             "else" => true,
             "ifdef" | "elifdef" => is_defined,
@@ -238,6 +355,10 @@ impl<'a> Preprocessor<'a, '_> {
             tokens = &tokens[used..];
         }
         let words = self.expand(words, 0);
+        let names = words.iter().filter(|word| lex::is_identifier(&word.text));
+        self.output
+            .tested
+            .extend(names.map(|word| word.text.clone()));
         condition::holds(&words.iter().map(|word| &*word.text).collect::<Vec<_>>())
     }
 
@@ -246,14 +367,14 @@ impl<'a> Preprocessor<'a, '_> {
         let Some((name, rest)) = tokens.split_first() else {
             return;
         };
-        let mut body: Vec<_> = rest.iter().map(|token| token.text).collect();
+        let mut body = rest.to_vec();
         let (mut parameters, mut is_variadic) = (None, false);
         if rest
             .first()
             .is_some_and(|open| open.text == "(" && open.start == name.end())
-            && let Some(close) = body.iter().position(|&text| text == ")")
+            && let Some(close) = body.iter().position(|token| token.text == ")")
         {
-            let list: Vec<_> = body.drain(..=close).collect();
+            let list: Vec<_> = body.drain(..=close).map(|token| token.text).collect();
             is_variadic = list.contains(&"...");
             let named = list[1..close]
                 .split(|&text| text == ",")
@@ -265,6 +386,7 @@ impl<'a> Preprocessor<'a, '_> {
             );
         }
         let name = name.text;
+        self.defined_by_user.insert(name);
         self.macros.insert(
             name,
             Rc::new(Macro {
@@ -279,7 +401,7 @@ impl<'a> Preprocessor<'a, '_> {
     fn flush(&mut self) {
         let waiting = std::mem::take(&mut self.waiting);
         let expanded = self.expand(waiting, 0);
-        self.output.extend(expanded);
+        self.output.words.extend(expanded);
     }
 
     fn expand(&mut self, words: Vec<Word<'a>>, depth: usize) -> Vec<Word<'a>> {
@@ -302,7 +424,10 @@ impl<'a> Preprocessor<'a, '_> {
                 continue;
             }
             let arguments = self.arguments(&definition, &mut pending, &mut word.origin);
-            let replacement = self.substitute(&definition, &arguments, depth);
+            let mut replacement = self.substitute(&definition, &arguments, depth);
+            if let Some(first) = replacement.first_mut() {
+                first.gap = word.gap.max(Gap::Seam);
+            }
             self.expanding.insert(definition.name);
             pending.push(Pending::EndOf(definition.name));
             let origin = word.origin;
@@ -319,9 +444,17 @@ impl<'a> Preprocessor<'a, '_> {
     fn next(&mut self, pending: &mut Vec<Pending<'a>>) -> Option<Word<'a>> {
         loop {
             match pending.pop()? {
-                Pending::Word(word) => return Some(word),
-                Pending::EndOf(name) => self.expanding.remove(name),
-            };
+                Pending::Word(mut word) => {
+                    if std::mem::take(&mut self.after_seam) {
+                        word.gap = word.gap.max(Gap::Seam);
+                    }
+                    return Some(word);
+                }
+                Pending::EndOf(name) => {
+                    self.expanding.remove(name);
+                    self.after_seam = true;
+                }
+            }
         }
     }
 
@@ -368,25 +501,41 @@ impl<'a> Preprocessor<'a, '_> {
         let mut output: Vec<Word> = Vec::new();
         // Whether the left side of a `##` came to nothing.
         let mut left_is_empty = true;
-        for (at, &text) in body
+        let mut after_argument = false;
+        for (at, token) in body
             .iter()
             .enumerate()
-            .filter(|(_, text)| !matches!(**text, "#" | "##"))
+            .filter(|(_, token)| !matches!(token.text, "#" | "##"))
         {
-            let before = at.checked_sub(1).map(|before| body[before]);
+            let before = at.checked_sub(1).map(|before| body[before].text);
             let is_pasted = before == Some("##");
             let index = definition
                 .parameters
                 .iter()
                 .flatten()
-                .position(|&name| name == text);
+                .position(|&name| name == token.text);
             let mut words = match index.map(|index| &arguments[index]) {
-                // Only that it is a string matters here, and `extern "C"` is never made this way.
-                Some(_) if before == Some("#") => vec![Word::new("\"\"", Span::default())],
-                Some(words) if is_pasted || body.get(at + 1) == Some(&"##") => words.clone(),
+                Some(words) if before == Some("#") => {
+                    let literal = quoted(words);
+                    self.spend(literal.len());
+                    vec![Word::new(literal, Span::default())]
+                }
+                Some(words)
+                    if is_pasted || body.get(at + 1).is_some_and(|next| next.text == "##") =>
+                {
+                    words.clone()
+                }
                 Some(words) => self.expand(words.clone(), depth + 1),
-                None => vec![Word::new(text, Span::default())],
+                None => vec![Word::new(token.text, Span::default())],
             };
+            if let Some(first) = words.first_mut() {
+                first.gap = match token.is_spaced {
+                    true => Gap::Space,
+                    false if after_argument || index.is_some() => Gap::Seam,
+                    false => Gap::None,
+                };
+            }
+            after_argument = index.is_some();
             let is_empty = words.is_empty();
             let mut cost = words.len() + 1;
             if is_pasted
@@ -397,10 +546,8 @@ impl<'a> Preprocessor<'a, '_> {
                     // `, ## __VA_ARGS__` drops the comma if there are no arguments.
                     output.truncate(output.len() - usize::from(is_empty));
                 } else if !is_empty {
-                    *left = Word::new(
-                        format!("{}{}", left.text, words.remove(0).text),
-                        left.origin,
-                    );
+                    left.text = format!("{}{}", left.text, words.remove(0).text).into();
+                    left.is_final = false;
                     cost += left.text.len();
                 }
             }
@@ -412,4 +559,24 @@ impl<'a> Preprocessor<'a, '_> {
         }
         output
     }
+}
+
+/// Words with only the spaces that their source had.
+fn as_written(words: &[Word]) -> String {
+    let gap = |word: &Word| {
+        if word.gap == Gap::Space {
+            Gap::Space
+        } else {
+            Gap::None
+        }
+    };
+    spell(words.iter().map(|word| (&*word.text, gap(word))))
+}
+
+/// The string literal that `#` makes of an argument.
+fn quoted(words: &[Word]) -> String {
+    format!(
+        "\"{}\"",
+        as_written(words).replace('\\', "\\\\").replace('"', "\\\"")
+    )
 }

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use crate::edits::Edits;
 use crate::includes::{Computed, Target, Tree};
-use crate::lex::{self, Piece};
-use crate::macros::Span;
 
 /// The file that diagnostics name for text that kiln puts ahead of the source.
 pub const PRELUDE: &str = "<command line>";
@@ -18,7 +17,7 @@ const REPORT: &str = "__kiln_include ";
 const UNAVAILABLE: &str = "__kiln_copy_unavailable_";
 
 /// A source that includes nothing but the compiler's own headers and these copies.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Copies {
     pub main: String,
     /// Names and contents.
@@ -55,10 +54,18 @@ impl Copies {
 
 impl Tree<'_> {
     pub fn render(&self, prelude: &str) -> Copies {
+        self.render_edited(prelude, &Edits::default())
+    }
+
+    /// The caller adds a header for each of [`replaced`](Tree::replaced), named by [`replacement`].
+    pub fn render_edited(&self, prelude: &str, edits: &Edits) -> Copies {
         let mut main = format!("{}{prelude}", line_marker(1, PRELUDE));
         let mut headers = Vec::new();
         for index in 1..self.files.len() {
-            headers.push((self.name_of(Target::File(index)), self.render_file(index)));
+            headers.push((
+                self.name_of(Target::File(index)),
+                self.render_file(index, edits),
+            ));
         }
         for (index, site) in self.computed.iter().enumerate() {
             headers.push((
@@ -74,41 +81,9 @@ impl Tree<'_> {
                 + "#ifdef __kiln_unserved\n\
                    #error the compiler did not report which header a macro names\n#endif\n";
         }
-        main += &self.render_file(0);
+        main += &self.render_file(0, edits);
         main += &ending;
         Copies { main, headers }
-    }
-
-    /// Hides the code in `spans` from the compiler. Directives, lines and columns stay.
-    pub fn blank(&mut self, spans: &[Span]) {
-        for (index, file) in self.files.iter_mut().enumerate() {
-            let mut spans: Vec<_> = spans
-                .iter()
-                .filter(|span| span.file as usize == index)
-                .collect();
-            spans.sort_by_key(|span| span.start);
-            let mut spans = spans.into_iter().peekable();
-            let mut bytes = file.text.content.as_bytes().to_vec();
-            for piece in lex::pieces(&file.text.content) {
-                let Piece::Code(token) = piece else {
-                    continue;
-                };
-                while spans
-                    .next_if(|span| span.end as usize <= token.start)
-                    .is_some()
-                {}
-                if spans
-                    .peek()
-                    .is_some_and(|span| span.start as usize <= token.start)
-                {
-                    let hidden = bytes[token.start..token.end()].iter_mut();
-                    hidden
-                        .filter(|byte| **byte != b'\n')
-                        .for_each(|byte| *byte = b' ');
-                }
-            }
-            file.blanked = String::from_utf8(bytes).ok();
-        }
     }
 
     fn name_of(&self, target: Target) -> String {
@@ -116,6 +91,7 @@ impl Tree<'_> {
             Target::File(index) => format!("{COPY}{index}.h"),
             Target::Computed(index) => format!("{COPY}site_{index}.h"),
             Target::Unavailable(index) => format!("{UNAVAILABLE}{index}.h"),
+            Target::Replaced(index) => replacement(index),
             Target::BuiltIn(index) => self.built_in[index].clone(),
         }
     }
@@ -128,13 +104,14 @@ impl Tree<'_> {
         }
     }
 
-    fn render_file(&self, index: usize) -> String {
+    fn render_file(&self, index: usize, edits: &Edits) -> String {
         let file = &self.files[index];
-        let content = file.blanked.as_deref().unwrap_or(&file.text.content);
+        let content = &*file.text.content;
+        let mut edited = edits.apply(index, content);
         let mut copy = line_marker(1, &file.text.name);
         let mut done = 0;
         for site in &file.sites {
-            let before = &content[done..site.operand.start];
+            let before = &*edited.take(done..site.operand.start);
             // The search that `include_next` asks for has been made.
             match before
                 .trim_end_matches([' ', '\t', '('])
@@ -151,7 +128,7 @@ impl Tree<'_> {
             copy += &"\\\n".repeat(content[site.operand.clone()].matches('\n').count());
             done = site.operand.end;
         }
-        copy += &content[done..];
+        copy += &edited.take(done..content.len());
         // The second line end stops a last backslash from reaching what follows.
         copy + if content.ends_with('\n') && !content.ends_with("\\\n") {
             ""
@@ -211,6 +188,11 @@ impl Tree<'_> {
             *message = format!("include cycle: {cycle}; add `#pragma once` or an include guard");
         }
     }
+}
+
+/// The name under which the compiler looks for the text of a replaced header.
+pub fn replacement(index: usize) -> String {
+    format!("{COPY}replaced_{index}.h")
 }
 
 pub fn line_marker(line: usize, name: &str) -> String {

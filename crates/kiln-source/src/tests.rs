@@ -4,7 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::includes::Tree;
-use crate::{Text, declarations, macros};
+use crate::outline::Outline;
+use crate::prune::{Depth, Fault, Pruned, Rejected};
+use crate::{Text, declarations, launches, macros};
 
 fn config() -> Config {
     Config {
@@ -25,7 +27,7 @@ fn soup(pieces: &'static str) -> impl Strategy<Value = String> {
 const SOURCE: &str = "\n|\n#define A|\n#define B(x,...) |\n#if |\n#elif |\n#else|\n#endif|\n#include |\n#undef A|\
     \n#include_next|__has_include(|defined| A| B(| x|__VA_ARGS__|##|#|(|)|(|)|{|}|[|]|<|>|>>|,|;|=|*|::|\"|'|\\|\\\n|/*|*/|//|\
     R\"(|é| 1|0x|/|-|?|:| |__global__ void k(|__device__ |template|namespace |extern \"C\"|typedef |using |operator|\
-    __attribute__|cudaTextureObject_t |float |void f(){";
+    __attribute__|cudaTextureObject_t |float |void f(){|struct S|enum |__host__ |const |~|<<<|k<|if constexpr|public:";
 
 fn with_tree<R>(source: &str, then: impl FnOnce(&mut Tree) -> R) -> R {
     then(&mut Tree::read(
@@ -50,9 +52,19 @@ proptest! {
             let lines = |tree: &Tree| tree.render("").main.matches('\n').count();
             let before = lines(tree);
             prop_assert!(before >= tree.files[0].text.content.matches('\n').count());
-            let found = declarations::scan(&macros::expand(tree, ""), &["__global__"]);
-            tree.blank(&found.host_only);
-            prop_assert!(lines(tree).abs_diff(before) <= 2);
+            let words = macros::expand(tree, "");
+            let mut outline = Outline::new(&words);
+            declarations::list(&outline, &["__global__"]);
+            // Even text whose brackets do not match must not make the later steps panic.
+            outline.is_sound = true;
+            let wanted = launches::instances(&outline);
+            for depth in [Depth::Unmentioned, Depth::Unreached] {
+                let pruned = Pruned::new(&outline, depth, &wanted, &Rejected::default());
+                pruned.reject(0, source.len() / 2, Fault::Lack, &mut Rejected::default());
+                let main = tree.render_edited("", &pruned.edits()).main;
+                let added = 2 * (main.matches("\n#line ").count() - 1);
+                prop_assert!((main.matches('\n').count() - added).abs_diff(before) <= 2);
+            }
             Ok(())
         })?;
     }

@@ -92,6 +92,8 @@ fn cuda_compiles_into_a_bundle_with_no_device() -> Outcome {
         .line_info(true)
         .cache(None);
     let binary: Binary = saxpy_source().compile(arch, &options)?;
+    let templates: Vec<&str> = binary.templates();
+    assert!(templates.is_empty() && binary.default_kernel() == binary.signatures().first());
     let usage: Usage = binary.usage("saxpy").ok_or("there is no usage")?;
     assert_eq!(
         (binary.format(), binary.arch()),

@@ -46,7 +46,7 @@ pub struct Arguments {
 
 /// Checks a plan's arguments against its kernel in `binary`, and that each of `buffers` names one.
 pub fn check_arguments(plan: &Plan, binary: &Binary, buffers: &[String]) -> Result<()> {
-    let signature = binary.signature(&kernel_name(&plan.build, binary.signatures())?)?;
+    let signature = binary.signature(&kernel_name(&plan.build, binary)?)?;
     let arguments = Arguments::new(plan, signature, binary.backend())?;
     buffers
         .iter()

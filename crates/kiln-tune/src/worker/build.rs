@@ -106,7 +106,7 @@ pub fn compile(
     };
     let about = Compiled {
         // Some formats list their kernels only once they are loaded.
-        kernel: kernel_name(build, binary.signatures()).unwrap_or_else(|_| binary.name().into()),
+        kernel: kernel_name(build, &binary).unwrap_or_else(|_| binary.name().into()),
         hash: blake3::Hash::from(binary.hash()).to_hex()[..16].into(),
         cached: binary.was_cached(),
         lookups: (binary.lookups().into_iter())
@@ -123,17 +123,22 @@ pub fn compile(
 }
 
 /// The kernel that the job names, or else the only one.
-pub fn kernel_name(build: &Build, signatures: &[kiln::signature::Signature]) -> Result<String> {
-    let names: Vec<_> = signatures
+pub fn kernel_name(build: &Build, binary: &kiln::build::Binary) -> Result<String> {
+    let names: Vec<_> = binary
+        .signatures()
         .iter()
         .map(|signature| signature.name())
         .collect();
     let file = build.file.display();
-    match (&build.kernel, &names[..]) {
-        (Some(name), _) => Ok(name.clone()),
-        (None, [only]) => Ok(only.to_string()),
+    let default = binary.default_kernel().map(|kernel| kernel.name());
+    match (build.kernel.as_deref().or(default), &names[..]) {
+        (Some(name), _) => Ok(name.to_owned()),
         (None, []) => {
-            refuse!("{file} has no kernels; for a template, name an instance with `--kernel`")
+            let example = |name| format!(", as in -k '{name}'");
+            let example = binary.templates().first().map(example).unwrap_or_default();
+            refuse!(
+                "{file} has no kernels; for a template, name an instance with `--kernel`{example}"
+            )
         }
         (None, _) => refuse!(
             "{file} has {} kernels; choose one with `--kernel`: {}",

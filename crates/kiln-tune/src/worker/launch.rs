@@ -48,7 +48,7 @@ impl Launch {
             &Bundle::from_bytes(binary)?.binaries()[0],
             &JitOptions::new(),
         )?;
-        let kernel = module.kernel(&kernel_name(&plan.build, module.signatures())?)?;
+        let kernel = module.kernel(&kernel_name(&plan.build, module.binary())?)?;
         if let Some(preference) = plan.cache_config.as_deref() {
             kernel.set_cache_preference(crate::winner::cache_preference(preference))?;
         }

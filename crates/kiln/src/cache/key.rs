@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 /// Raise this with any change to what a build produces or to how an entry is laid out.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 
 /// Compilers take options from variables that start with these.
 const COMPILER_VARIABLES: [&str; 7] = [

@@ -1,5 +1,6 @@
 //! Compiled code, with what is known about it.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -54,7 +55,8 @@ pub(crate) struct Contents {
     pub signatures: Vec<Signature>,
     /// One for each signature.
     pub kernels: Vec<CompiledKernel>,
-    /// Kernel templates, which need arguments to become kernels.
+    /// Kernel templates, such as `fill<T, N>`, which need arguments to become kernels. It also has
+    /// the name of each kernel that was compiled only because host code launches it.
     pub templates: Vec<String>,
     pub variables: Vec<Variable>,
     pub diagnostics: Vec<Diagnostic>,
@@ -180,6 +182,27 @@ impl Binary {
         &self.0.signatures
     }
 
+    /// The kernel templates with their parameters, such as `ops::fill<T, N>`.
+    ///
+    /// [`BuildOptions::instantiate`](crate::BuildOptions::instantiate) makes a kernel of one.
+    pub fn templates(&self) -> Vec<&str> {
+        self.0.templates().collect()
+    }
+
+    /// The kernel that is meant where none is named: the only one, or the only one beside instances
+    /// of templates that were compiled because host code launches them.
+    pub fn default_kernel(&self) -> Option<&Signature> {
+        let Contents {
+            signatures,
+            templates,
+            ..
+        } = &*self.0;
+        let mut own = signatures
+            .iter()
+            .filter(|kernel| signatures.len() == 1 || !templates.contains(&kernel.name));
+        own.next().filter(|_| own.next().is_none())
+    }
+
     /// A kernel by its name in the source, or by its symbol.
     pub fn signature(&self, kernel: &str) -> Result<&Signature> {
         Ok(&self.0.signatures[names::kernel(&self.0, kernel)?])
@@ -237,6 +260,14 @@ impl Binary {
 }
 
 impl Contents {
+    pub fn templates(&self) -> impl Iterator<Item = &str> {
+        let kernels: HashSet<_> = self.signatures.iter().map(Signature::name).collect();
+        self.templates
+            .iter()
+            .map(String::as_str)
+            .filter(move |name| !kernels.contains(name))
+    }
+
     pub fn report(&self) -> BuildReport {
         let (diagnostics, log) = (self.diagnostics.clone(), self.log.clone());
         BuildReport {

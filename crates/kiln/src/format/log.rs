@@ -160,12 +160,6 @@ fn located(diagnostic: Diagnostic, place: &str) -> Option<Diagnostic> {
     })
 }
 
-/// A source without the `#include` lines that `-include` flags put ahead of it.
-pub(crate) fn own_text(content: &str) -> &str {
-    let marked = content.split_once("\"\n#line 1\n");
-    marked.map_or(content, |(_, own)| own)
-}
-
 /// Whether a character is invisible. Text that was pasted from a web page can hold such.
 fn is_unseen(c: char) -> bool {
     !c.is_ascii_whitespace()
@@ -175,7 +169,7 @@ fn is_unseen(c: char) -> bool {
 /// A warning for each file in which an invisible character has become part of a name.
 pub(crate) fn unseen_in_names(tree: &Tree) -> impl Iterator<Item = Diagnostic> {
     tree.files.iter().filter_map(|file| {
-        let text = own_text(&file.text.content);
+        let text = file.own_text();
         let mut names = lex::tokens(text).filter(|token| lex::is_identifier(token.text));
         let at = names.find_map(|name| Some(name.start + name.text.find(is_unseen)?))?;
         let mut lines = text[..at].split('\n');
@@ -231,7 +225,7 @@ pub(crate) fn attach_source(diagnostics: &mut Vec<Diagnostic>, tree: &Tree) {
         };
         let lines = lines
             .entry(&file.text.name)
-            .or_insert_with(|| own_text(&file.text.content).lines().collect());
+            .or_insert_with(|| file.own_text().lines().collect());
         let Some(text) = lines
             .get((line as usize).wrapping_sub(1))
             .filter(|text| text.len() < 4096)

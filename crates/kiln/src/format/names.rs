@@ -39,9 +39,8 @@ pub(crate) fn kernel(contents: &Contents, wanted: &str) -> Result<usize> {
         .filter(|name| same(stem(name), stem(wanted)))
         .collect();
     if let Some(template) = contents
-        .templates
-        .iter()
-        .find(|name| same(name, stem(wanted)))
+        .templates()
+        .find(|name| same(stem(name), stem(wanted)))
     {
         let compiled = match &relatives[..] {
             [] => String::new(),
@@ -60,7 +59,7 @@ pub(crate) fn kernel(contents: &Contents, wanted: &str) -> Result<usize> {
             list(&relatives)
         );
     }
-    let known = names().chain(contents.templates.iter().map(String::as_str));
+    let known = names().chain(contents.templates());
     Err(not_found("kernel", wanted, source, known.collect()))
 }
 

@@ -6,6 +6,7 @@ mod corpus;
 mod jit;
 mod nvcc;
 mod options;
+mod pruning;
 mod signatures;
 mod sources;
 
@@ -17,6 +18,7 @@ use kiln::prelude::*;
 pub fn tests() -> Vec<kiln_testkit::Test> {
     let files = [
         sources::tests(),
+        pruning::tests(),
         signatures::tests(),
         options::tests(),
         nvcc::tests(),

@@ -4,25 +4,26 @@
 //! guess. If it names something that is not there, the compile is repeated without probes. If the PTX
 //! turns out to have kernels that it missed, a second compile probes those.
 
-use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
 
-use kiln_source::declarations::{self, Declarations};
+use kiln_source::Text;
+use kiln_source::declarations::Declarations;
 use kiln_source::includes::{self, Tree};
 use kiln_source::render::{self, Copies};
-use kiln_source::{Text, macros};
 
+use super::attempts::Attempt;
 use super::nvrtc::{Compiled, Nvrtc};
 use super::toolkit::Toolkit;
 use super::{cxx, probes, standard};
 use crate::Result;
-use crate::cache::{Cache, Dependencies, Key};
+use crate::cache::{Cache, Key};
 use crate::error::bail;
 use crate::format::{
     Arch, BuildReport, CompilerOptions, Contents, Diagnostic, Format, Severity, log, names,
 };
 
 /// The file that NVRTC names for errors in name expressions.
-const NAME_EXPRESSIONS: &str = "__nv_name_map";
+pub(super) const NAME_EXPRESSIONS: &str = "__nv_name_map";
 
 pub(super) fn unit(
     text: &Text,
@@ -51,7 +52,6 @@ pub(super) fn unit(
         toolkit,
         options,
         arch: known,
-        without_host_code: false,
     }
     .run(&text)?;
     if known.number != arch.number {
@@ -86,49 +86,62 @@ fn known_arch(nvrtc: &Nvrtc, arch: Arch, toolkit: &Toolkit) -> Result<Arch> {
     }
 }
 
-struct Compilation<'a> {
+pub(super) struct Compilation<'a> {
     nvrtc: Nvrtc,
-    toolkit: &'static Toolkit,
-    options: &'a CompilerOptions,
+    pub toolkit: &'static Toolkit,
+    pub options: &'a CompilerOptions,
     arch: Arch,
-    without_host_code: bool,
 }
 
-struct Attempt {
-    compiled: Compiled,
-    declarations: Declarations,
+/// All that NVRTC is given.
+#[derive(PartialEq)]
+pub(super) struct Request {
     copies: Copies,
     flags: Vec<String>,
+    /// The addresses of the template instances to compile.
+    instances: Vec<String>,
+    /// Those, and the name expressions that tell symbols and types.
+    expressions: Vec<String>,
+}
+
+pub(super) struct Answer {
+    pub compiled: Compiled,
+    /// Without those about kiln's own additions to the source.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Request {
+    pub fn new(
+        copies: Copies,
+        flags: Vec<String>,
+        declarations: &Declarations,
+        instances: &[String],
+    ) -> Self {
+        Self {
+            copies,
+            flags,
+            instances: instances
+                .iter()
+                .map(|name| probes::address_of(name))
+                .collect(),
+            expressions: probes::questions(declarations, instances),
+        }
+    }
+
+    /// The copies, with text of kiln's own after the source.
+    fn ending_with(&self, text: &str) -> Copies {
+        let mut copies = self.copies.clone();
+        copies.main += &(render::line_marker(1, render::PROBE) + text);
+        copies
+    }
 }
 
 impl Compilation<'_> {
-    fn run(mut self, text: &Text) -> Result<Contents> {
-        let toolkit = self.toolkit;
-        let mut folders = self.options.include_dirs.clone();
-        folders.retain(|folder| !toolkit.owns(folder));
-        let installed = RefCell::new(Dependencies::default());
-        let provides = |name: &str| toolkit.provides(name, &mut installed.borrow_mut());
-        let mut tree = Tree::read(text, &folders, &provides);
-        if self
-            .options
-            .flags()
-            .any(|flag| flag.contains("pch") || flag.contains("bundled-headers"))
-        {
-            tree.lookups.is_incomplete = true;
-        }
-
-        let (mut attempt, mut diagnostics) = log::settle(&mut tree, |tree| self.attempt(tree))?;
-        if diagnostics
-            .iter()
-            .any(|diagnostic| diagnostic.message.contains("not allowed in JIT mode"))
-        {
-            self.without_host_code = true;
-            tree.blank(&attempt.declarations.host_only);
-            (attempt, diagnostics) = log::settle(&mut tree, |tree| self.attempt(tree))?;
-            diagnostics.extend(log::unseen_in_names(&tree));
-        }
-        log::attach_source(&mut diagnostics, &tree);
-        if let Some(failure) = &attempt.compiled.failure {
+    fn run(self, text: &Text) -> Result<Contents> {
+        let (mut attempt, dependencies) = self.best_attempt(text)?;
+        let diagnostics = std::mem::take(&mut attempt.diagnostics);
+        let compiled = &attempt.answer.compiled;
+        if let Some(failure) = &compiled.failure {
             return Err(self.explain_failure(&attempt, diagnostics, &text.name, failure));
         }
 
@@ -137,16 +150,14 @@ impl Compilation<'_> {
             true => Format::Ptx,
             false => Format::Cubin,
         };
-        let mut dependencies = installed.take();
-        dependencies.add_lookups(&tree.lookups);
         let contents = Contents {
             name: text.name.clone(),
             format,
-            image: attempt.compiled.image(format)?,
+            image: compiled.image(format)?,
             arch: Some(self.arch),
             is_relocatable: self.options.relocatable || self.options.lto,
             diagnostics,
-            log: attempt.compiled.log.clone(),
+            log: compiled.log.clone(),
             dependencies,
             ..Contents::default()
         };
@@ -160,7 +171,8 @@ impl Compilation<'_> {
         self.describe(contents, &attempt)
     }
 
-    fn flags(&self, tree: &Tree) -> Vec<String> {
+    /// With `takes_unmarked`, functions without `__device__` count as the device's.
+    pub fn flags(&self, tree: &Tree, takes_unmarked: bool, has_int128: bool) -> Vec<String> {
         let options = self.options;
         let mut flags = vec![format!("--gpu-architecture={}", self.arch)];
         let switches = [
@@ -172,10 +184,8 @@ impl Compilation<'_> {
                 "--relocatable-device-code=true",
             ),
             (options.lto, "--dlink-time-opt"),
-            (
-                self.without_host_code,
-                "--device-as-default-execution-space",
-            ),
+            (takes_unmarked, "--device-as-default-execution-space"),
+            (has_int128, "--device-int128"),
             // Before CUDA 12 the default is C++03.
             (
                 self.nvrtc.version.0 < 12 && options.standards.is_empty(),
@@ -231,23 +241,45 @@ impl Compilation<'_> {
         flags
     }
 
-    /// The compiler's macros that decide which kernels a source has.
-    fn predefined(&self) -> String {
-        "#define __CUDACC_RTC__ 1\n".to_owned()
-            + &probes::predefined(self.nvrtc.version, self.arch, self.options)
+    /// Whether a raw flag makes NVRTC read files that kiln does not see.
+    pub fn reads_unseen_files(&self) -> bool {
+        let mut flags = self.options.flags();
+        flags.any(|flag| flag.contains("pch") || flag.contains("bundled-headers"))
     }
 
-    fn attempt(&self, tree: &Tree) -> Result<(Attempt, Vec<Diagnostic>)> {
-        let declarations =
-            declarations::scan(&macros::expand(tree, &self.predefined()), &["__global__"]);
-        let mut copies = tree.render(&standard::prelude(tree, &self.options.define_lines()));
-        let bare_length = copies.main.len();
-        copies.main += &(render::line_marker(1, render::PROBE) + cxx::PROBE);
+    /// A first guess at the compiler's macros that decide which kernels a source has.
+    pub fn predefined(&self) -> BTreeMap<String, Option<String>> {
+        let common = probes::predefined(
+            self.nvrtc.version,
+            self.arch,
+            &CompilerOptions {
+                standards: self.options.standards.clone(),
+                ..CompilerOptions::default()
+            },
+        );
+        let own = format!(
+            "__CUDACC_RTC__ 1\n__CUDA_ARCH_LIST__ {}0\n__DRIVER_TYPES_H__ \n__CUDA_RUNTIME_H__ ",
+            self.arch.number
+        );
+        let lines = common.lines().chain(own.lines());
+        let macros = lines.filter_map(|line| line.trim_start_matches("#define ").split_once(' '));
+        let macros = macros.filter(|(name, _)| *name != "__NVCC__");
+        macros
+            .map(|(name, value)| (name.to_owned(), Some(value.to_owned())))
+            .collect()
+    }
 
-        let (name, flags) = (&tree.files[0].text.name, self.flags(tree));
-        let instances = || self.options.instances.iter().map(String::as_str);
-        let expressions = probes::questions(&declarations, &self.options.instances);
-        let mut compiled = self.nvrtc.compile(name, &copies, &flags, &expressions)?;
+    /// Compiles the request, with `questions` for the preprocessor before and after the source.
+    pub fn ask(&self, name: &str, request: &Request, questions: &str) -> Result<Answer> {
+        let compile = |ending: &str, expressions: &[String]| {
+            let mut copies = request.ending_with(&format!("{questions}{ending}"));
+            copies
+                .main
+                .insert_str(0, &(render::line_marker(1, render::PROBE) + questions));
+            self.nvrtc
+                .compile(name, &copies, &request.flags, expressions)
+        };
+        let mut compiled = compile(cxx::PROBE, &request.expressions)?;
 
         let is_ours = |diagnostic: &Diagnostic| {
             matches!(
@@ -261,17 +293,11 @@ impl Compilation<'_> {
             .filter(|diagnostic| diagnostic.is_error())
             .peekable();
         if errors.peek().is_some() && errors.all(is_ours) {
-            let bare = Copies {
-                main: copies.main[..bare_length].to_owned(),
-                ..copies.clone()
-            };
-            compiled = self.nvrtc.compile(
-                name,
-                &bare,
-                &flags,
-                &Vec::from_iter(instances().map(probes::address_of)),
-            )?;
+            compiled = compile("", &request.instances)?;
             diagnostics = log::parse(&compiled.log);
+            drop_with_notes(&mut diagnostics, |found| {
+                is_ours(found) && !found.is_error()
+            });
         } else {
             drop_with_notes(&mut diagnostics, is_ours);
         }
@@ -284,15 +310,10 @@ impl Compilation<'_> {
         diagnostics.retain(|diagnostic| {
             diagnostic.is_error() || !standard::is_redefinition(&diagnostic.message)
         });
-        Ok((
-            Attempt {
-                compiled,
-                declarations,
-                copies,
-                flags,
-            },
+        Ok(Answer {
+            compiled,
             diagnostics,
-        ))
+        })
     }
 
     fn explain_failure(
@@ -335,7 +356,7 @@ impl Compilation<'_> {
         });
         let report = BuildReport {
             diagnostics,
-            log: attempt.compiled.log.clone(),
+            log: attempt.answer.compiled.log.clone(),
             ..BuildReport::default()
         };
         report
@@ -345,35 +366,47 @@ impl Compilation<'_> {
 
     /// Compiles the same text to PTX, for answers that the first compile did not give.
     fn again(&self, name: &str, attempt: &Attempt, expressions: &[String]) -> Result<Compiled> {
-        let mut flags = attempt.flags.clone();
+        let mut flags = attempt.request.flags.clone();
         flags
             .retain(|flag| !flag.starts_with("--ptxas-options") && !flag.starts_with("--gpu-arch"));
         flags.push(format!("--gpu-architecture={}", self.arch.ptx()));
         if let Some(lto) = flags.iter_mut().find(|flag| *flag == "--dlink-time-opt") {
             "--relocatable-device-code=true".clone_into(lto);
         }
-        self.nvrtc
-            .compile(name, &attempt.copies, &flags, expressions)
+        self.nvrtc.compile(
+            name,
+            &attempt.request.ending_with(cxx::PROBE),
+            &flags,
+            expressions,
+        )
     }
 
     fn describe(&self, contents: Contents, attempt: &Attempt) -> Result<Contents> {
-        let (declarations, instances) = (&attempt.declarations, &*self.options.instances);
-        let questions = probes::questions(declarations, instances);
-        let (name, answers) = (contents.name.clone(), attempt.compiled.answers(&questions));
+        let (name, compiled) = (contents.name.clone(), &attempt.answer.compiled);
+        let answers = compiled.answers(&attempt.request.expressions);
         let ptx = match contents.format {
             Format::LtoIr => self
                 .again(&name, attempt, &Vec::from_iter(answers.keys().cloned()))?
                 .image(Format::Ptx)?,
-            _ => attempt.compiled.image(Format::Ptx)?,
+            _ => compiled.image(Format::Ptx)?,
         };
-        let ptx = String::from_utf8_lossy(&ptx);
-        probes::describe(
+        // Host code may spell one instance in several ways.
+        let (mut launched, mut symbols) = (attempt.launched.clone(), HashSet::new());
+        launched.retain(|name| {
+            answers
+                .get(&probes::address_of(name))
+                .is_some_and(|symbol| symbols.insert(symbol))
+        });
+        let instances = [&self.options.instances[..], &launched].concat();
+        let mut contents = probes::describe(
             contents,
-            &ptx,
-            (declarations, instances),
+            &String::from_utf8_lossy(&ptx),
+            (&attempt.declarations, &instances),
             &answers,
             |more| Ok(self.again(&name, attempt, more)?.answers(more)),
-        )
+        )?;
+        contents.templates.extend(launched);
+        Ok(contents)
     }
 }
 

@@ -93,7 +93,14 @@ pub(super) fn with(
     for kernel in &declarations.kernels {
         let same_name = declared.entry(&kernel.name).or_default();
         if kernel.is_template && !same_name.iter().any(|other| other.is_template) {
-            contents.templates.push(kernel.name.clone());
+            let DeclaredKernel {
+                name,
+                template_params,
+                ..
+            } = kernel;
+            contents
+                .templates
+                .push(format!("{name}<{template_params}>"));
         }
         same_name.push(kernel);
     }
@@ -173,11 +180,11 @@ fn typed_params(
 fn add_names(params: &mut [Param], declared: &[&DeclaredKernel]) {
     let count = params.len();
     for (index, param) in params.iter_mut().enumerate() {
-        let fitting = declared
-            .iter()
-            .filter(|kernel| kernel.params.len() == count);
-        let mut versions = fitting.map(|kernel| &kernel.params[index]);
-        let Some(agreed) = versions
+        let fitting = declared.iter().filter(|kernel| {
+            kernel.params.len() == count || (kernel.ends_with_pack && kernel.params.len() < count)
+        });
+        let mut versions = fitting.map(|kernel| kernel.params.get(index));
+        let Some(Some(agreed)) = versions
             .next()
             .filter(|first| versions.all(|other| other == *first))
         else {

@@ -1,8 +1,11 @@
 //! Builds for CUDA: NVRTC or nvcc compiles, nvJitLink or the driver links, and the driver loads.
 
+mod attempts;
 mod compile;
 pub(in crate::backend) mod cxx;
 mod describe;
+mod explain;
+mod host_headers;
 mod jit_call;
 mod jit_checks;
 mod jit_link;

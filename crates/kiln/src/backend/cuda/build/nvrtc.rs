@@ -99,6 +99,7 @@ impl Nvrtc {
         let headers = || {
             let stand_ins = standard::HEADERS
                 .iter()
+                .filter(|(name, _)| !copies.headers.iter().any(|(own, _)| own == name))
                 .map(|(name, text)| (*name, text.as_str()));
             stand_ins.chain(
                 copies

@@ -7,7 +7,11 @@ use std::sync::LazyLock;
 use kiln_source::includes::Tree;
 use kiln_source::lex;
 
+use super::host_headers;
+use super::toolkit::Toolkit;
+
 const CONSTANTS: &str = include_str!("headers/constants.h");
+const STDINT: &str = include_str!("headers/stdint.h");
 
 /// NVRTC has no constants for infinity and NaN, and before 12.3 no `__builtin_bit_cast`.
 const FLOAT_FROM_BITS: &str = "#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1203
@@ -29,6 +33,40 @@ const OTHERS: &str = "abs labs llabs isfinite isinf isnan signbit size_t ptrdiff
 /// Headers whose contents libcu++ has under `cuda::std`.
 const FROM_LIBCUXX: &str = "array atomic bit complex concepts functional iterator limits numbers \
     numeric optional ratio span tuple type_traits utility variant";
+
+/// What nvcc or its host compiler has and NVRTC lacks, by the name that shows the need.
+const FROM_HOST_COMPILER: [(&str, &str); 4] = [
+    ("__extension__", "#define __extension__"),
+    ("register", "#define register"),
+    ("RAND_MAX", "#define RAND_MAX 2147483647"),
+    (
+        "cudaGraphSetConditional",
+        "extern \"C\" __device__ void cudaGraphSetConditional(unsigned long long, unsigned);",
+    ),
+];
+
+/// Headers that are needed only by code that has one of these names.
+const NAMED_HEADERS: [(&str, &str); 9] = [
+    ("algorithm", "min max clamp"),
+    ("array", "array"),
+    ("atomic", "atomic atomic_ref atomic_flag memory_order"),
+    ("complex", "complex"),
+    ("limits", "numeric_limits"),
+    ("optional", "optional nullopt"),
+    ("span", "span"),
+    (
+        "tuple",
+        "tuple make_tuple tie apply tuple_size tuple_element",
+    ),
+    ("variant", "variant"),
+];
+
+/// Where libcu++ 3 and 2 declare `int64_t`.
+const LIBCUXX_INTEGERS: [&str; 3] = [
+    "cuda/std/cstdint",
+    "cccl/cuda/std/cstdint",
+    "cuda/std/__cuda/cstdint_prelude.h",
+];
 
 /// Headers whose device side is built in, or that only host code needs.
 const BUILT_IN: &str = "assert.h cassert ctype.h cctype errno.h initializer_list new stdarg.h \
@@ -68,6 +106,10 @@ namespace std {
 template<class _Ty> __device__ constexpr const _Ty& min(const _Ty& __a, const _Ty& __b) { return __b < __a ? __b : __a; }
 template<class _Ty> __device__ constexpr const _Ty& max(const _Ty& __a, const _Ty& __b) { return __a < __b ? __b : __a; }
 template<class _Ty> __device__ constexpr const _Ty& clamp(const _Ty& __v, const _Ty& __l, const _Ty& __h) { return __v < __l ? __l : __h < __v ? __h : __v; }
+#if __cplusplus >= 201402L
+template<class _Ty> __device__ constexpr _Ty min(initializer_list<_Ty> __l) { _Ty __m = *__l.begin(); for (const _Ty& __v : __l) __m = min(__m, __v); return __m; }
+template<class _Ty> __device__ constexpr _Ty max(initializer_list<_Ty> __l) { _Ty __m = *__l.begin(); for (const _Ty& __v : __l) __m = max(__m, __v); return __m; }
+#endif
 }
 ";
 
@@ -82,7 +124,7 @@ pub(super) static HEADERS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
     functions += "typedef decltype(nullptr) nullptr_t;\n}\n";
 
     let mut headers = vec![
-        ("stdint.h", include_str!("headers/stdint.h").to_owned()),
+        ("stdint.h", STDINT.to_owned()),
         ("cmath", functions),
         ("algorithm", MIN_MAX.to_owned()),
     ];
@@ -108,9 +150,10 @@ pub(super) static HEADERS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
 });
 
 /// The texts that the stand-ins are made from. A cache key holds these, so a hit need not make them.
-pub(super) const FINGERPRINT: [&str; 7] = [
+pub(super) const FINGERPRINT: [&str; 8] = [
+    host_headers::TORCH_TYPES,
     CONSTANTS,
-    include_str!("headers/stdint.h"),
+    STDINT,
     MATH,
     OTHERS,
     FROM_LIBCUXX,
@@ -118,31 +161,151 @@ pub(super) const FINGERPRINT: [&str; 7] = [
     MIN_MAX,
 ];
 
-/// What the source uses and nvcc would have given it for free.
+/// Whether kiln has a stand-in for the header `<name>`.
+pub(super) fn has_stand_in(name: &str) -> bool {
+    HEADERS.iter().any(|(own, _)| *own == name)
+}
+
+/// What a source is given of the standard library.
+pub(super) struct Library {
+    /// Goes ahead of the source.
+    pub prelude: String,
+    /// Names and texts of more headers. They win over [`HEADERS`] and the toolkit's.
+    pub headers: Vec<(String, String)>,
+}
+
+impl Library {
+    /// For a source that is compiled as it is written. It goes by all the text of its files.
+    pub fn for_files(tree: &Tree, defines: &str) -> Self {
+        let texts = tree.files.iter().map(|file| &*file.text.content);
+        let tokens = texts.chain([defines]).flat_map(lex::tokens);
+        Self {
+            prelude: prelude(tokens.map(|token| token.text)),
+            headers: Vec::new(),
+        }
+    }
+
+    /// For the `tokens` of pruned code, which may rely on whatever nvcc's headers include.
+    ///
+    /// With `has_long`, `int64_t` is `long` as in glibc, so that kernels get nvcc's symbols.
+    /// `exists` says whether the compiler has a header.
+    pub fn for_code<'a, T: Iterator<Item = &'a str>>(
+        tokens: impl Fn() -> T,
+        has_long: bool,
+        toolkit: &Toolkit,
+        exists: &dyn Fn(&str) -> bool,
+    ) -> Self {
+        let (mut used, mut of_std, mut before) = (HashSet::new(), HashSet::new(), ["", "", ""]);
+        let mut opens_std = false;
+        for token in tokens() {
+            used.insert(token);
+            opens_std |= before[1..] == ["using", "namespace"] && token == "std";
+            if before[1..] == ["std", "::"] && before[0] != "::" {
+                of_std.insert(token);
+            }
+            before = [before[1], before[2], token];
+        }
+        let is_from_c = |name: &str| {
+            let is_listed = |name: &str| {
+                MATH.split(' ')
+                    .chain(OTHERS.split(' '))
+                    .any(|own| own == name)
+            };
+            is_listed(name)
+                || is_listed(name.trim_end_matches('f'))
+                || FREE_TYPES.iter().any(|(own, _)| *own == name)
+        };
+        let is_trait = |name: &&str| {
+            ["is_", "enable_if", "conditional", "remove_"]
+                .iter()
+                .any(|start| name.starts_with(start))
+        };
+        let uses = |name: &str| of_std.contains(name) || (opens_std && used.contains(name));
+        let is_elsewhere = |name: &str| {
+            NAMED_HEADERS
+                .iter()
+                .any(|(_, names)| names.split(' ').any(|own| own == name))
+        };
+        let uses_others = of_std
+            .iter()
+            .any(|name| !is_from_c(name) && !is_elsewhere(name))
+            || (opens_std && (used.iter().any(is_trait) || ["swap", "pair"].into_iter().any(uses)));
+
+        let mut library = Self {
+            prelude: prelude(tokens()),
+            headers: vec![(
+                "kiln/torch.h".to_owned(),
+                host_headers::TORCH_TYPES.to_owned(),
+            )],
+        };
+        if has_long {
+            library.prelude = library.prelude.replace("long long ", "long ");
+            library.headers.push((
+                "stdint.h".to_owned(),
+                STDINT.replace("long long", "long").replace("LL", "L"),
+            ));
+            for name in LIBCUXX_INTEGERS {
+                let text = toolkit
+                    .read(name)
+                    .filter(|text| text.contains("signed long long") && exists(name));
+                library.headers.extend(text.map(|text| {
+                    (
+                        name.to_owned(),
+                        text.replace("signed long long", "signed long"),
+                    )
+                }));
+            }
+        }
+        let mut limits = STDINT
+            .lines()
+            .filter_map(|line| line.strip_prefix("#define ")?.split([' ', '(']).next());
+        if limits.any(|name| used.contains(name)) || FREE_TYPES.iter().any(|(name, _)| uses(name)) {
+            library.prelude += "#include <stdint.h>\n";
+        }
+        for (_, text) in FROM_HOST_COMPILER
+            .iter()
+            .filter(|(name, _)| used.contains(name))
+        {
+            library.prelude.extend([text, "\n"]);
+        }
+        // libcu++ takes seconds to compile, so each of its headers is read only if it is needed.
+        for header in FROM_LIBCUXX.split(' ').chain(["algorithm"]) {
+            let names = NAMED_HEADERS.iter().find(|(own, _)| *own == header);
+            let is_needed = names.map_or(uses_others, |(_, names)| names.split(' ').any(uses));
+            let is_implied = names.is_some() || matches!(header, "type_traits" | "utility");
+            if !is_needed {
+                library.headers.push((header.to_owned(), String::new()));
+            } else if is_implied
+                && (header == "algorithm"
+                    || (exists(&format!("cuda/std/{header}")) && exists(header)))
+            {
+                library.prelude += &format!("#include <{header}>\n");
+            }
+        }
+        library
+    }
+}
+
+/// What the tokens use and nvcc would have given them for free.
 ///
 /// Code that was written for NVRTC often declares these names itself, and is then left alone.
-pub(super) fn prelude(tree: &Tree, defines: &str) -> String {
+fn prelude<'a>(tokens: impl Iterator<Item = &'a str>) -> String {
     let (mut used, mut declared) = (HashSet::new(), HashSet::new());
     let mut uses_std = false;
-    let texts = tree.files.iter().map(|file| &*file.text.content);
-    for text in texts.chain([defines]) {
-        let mut before = ["", ""];
-        for token in lex::tokens(text).map(|token| token.text) {
-            uses_std |= before[1] == "std" && token == "::";
-            if lex::is_identifier(token) {
-                used.insert(token);
-            }
-            let is_type = FREE_TYPES.iter().any(|(name, _)| *name == before[1]);
-            let is_declaration = token == "="
-                || (is_type && matches!(token, ";" | ",") && lex::is_identifier(before[0]));
-            if is_declaration
-                || before[0] == "define"
-                || (is_type && before[0] == "::" && token == ";")
-            {
-                declared.insert((before[1], before[0] == "define"));
-            }
-            before = [before[1], token];
+    let mut before = ["", ""];
+    for token in tokens {
+        uses_std |= before[1] == "std" && token == "::";
+        if lex::is_identifier(token) {
+            used.insert(token);
         }
+        let is_type = FREE_TYPES.iter().any(|(name, _)| *name == before[1]);
+        let is_declaration = token == "="
+            || (is_type && matches!(token, ";" | ",") && lex::is_identifier(before[0]));
+        if is_declaration || before[0] == "define" || (is_type && before[0] == "::" && token == ";")
+        {
+            declared.insert((before[1], before[0] == "define"));
+        }
+        before = [before[1], token];
     }
     let mut prelude = FLOAT_FROM_BITS.to_owned();
     for (name, meaning) in FREE_TYPES {
@@ -183,7 +346,7 @@ pub(super) fn is_redefinition(message: &str) -> bool {
         .strip_prefix("incompatible redefinition of macro \"")
         .and_then(|rest| rest.split('"').next());
     name.is_some_and(|name| {
-        let mut lines = CONSTANTS.lines().chain(FINGERPRINT[1].lines());
+        let mut lines = CONSTANTS.lines().chain(STDINT.lines());
         lines.any(|line| line.split([' ', '(']).nth(1) == Some(name))
     })
 }

@@ -50,7 +50,9 @@ impl Toolkit {
     /// Adds to a key all of the toolkit that a build of `source` can depend on. Finding the headers'
     /// folders takes longer than the rest of a hit, and a source that names no header is spared it.
     pub fn key(&self, key: Key, source: &str) -> Key {
-        let names_headers = source.contains("include") || source.contains("import");
+        let names_headers = ["include", "import", "std"]
+            .iter()
+            .any(|word| source.contains(word));
         key.with(&(
             &self.library,
             &self.stamp,
@@ -87,6 +89,38 @@ impl Toolkit {
             }
         }
         is_found
+    }
+
+    /// The text of the header that NVRTC would find for `<name>`.
+    pub fn read(&self, name: &str) -> Option<String> {
+        let mut paths = self.include_dirs().iter().map(|folder| folder.join(name));
+        String::from_utf8(paths.find_map(|path| kiln_source::read(&path).ok())?).ok()
+    }
+
+    /// The shortest chain of includes from `<name>` to `file`, as places from the last to the first.
+    /// Conditions are not evaluated.
+    pub fn way_to(&self, file: &Path, name: &str) -> Option<Vec<String>> {
+        let (mut seen, mut reached) = (Dependencies::default(), Vec::new());
+        self.find(name, None, &mut seen, &mut reached);
+        // For each of `reached`, the index and line of the header that includes it.
+        let mut parents: Vec<Option<(usize, usize)>> = vec![None; reached.len()];
+        let file = file.canonicalize().ok()?;
+        let mut index = 0;
+        while reached.get(index)?.canonicalize().ok()? != file {
+            let path = reached[index].clone();
+            let bytes = kiln_source::read(&path).unwrap_or_default();
+            for (line, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
+                self.follow(line, Some(&path), &mut seen, &mut reached);
+                parents.resize(reached.len(), Some((index, number)));
+            }
+            index += 1;
+        }
+        let chain = std::iter::successors(parents[index], |&(parent, _)| parents[parent]);
+        Some(
+            chain
+                .map(|(parent, line)| format!("{}:{line}", reached[parent].display()))
+                .collect(),
+        )
     }
 
     fn follow(

@@ -43,11 +43,8 @@ pub(super) fn parse(log: &str, tree: &Tree) -> Vec<Diagnostic> {
             .files
             .iter()
             .find(|own| Some(&own.text.name) == found.file.as_ref());
-        let written = own.and_then(|own| {
-            log::own_text(&own.text.content)
-                .lines()
-                .nth((line as usize).checked_sub(1)?)
-        });
+        let written =
+            own.and_then(|own| own.own_text().lines().nth((line as usize).checked_sub(1)?));
         found.column = (found.column.and(echo).zip(written))
             .and_then(|(echo, written)| true_column(echo[0], echo[1].find('^')?, written));
     }
