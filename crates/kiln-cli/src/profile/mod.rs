@@ -1,4 +1,4 @@
-//! `kiln profile`: runs a program with the recorder injected, and merges its processes into a log.
+//! `kiln profile`: runs a program with the profiler injected, and merges its processes into a log.
 
 #[cfg(target_os = "linux")]
 mod collect;

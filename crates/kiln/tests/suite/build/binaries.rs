@@ -98,7 +98,7 @@ fn units_link_without_a_device() -> Outcome {
             Build,
             &[
                 "caller.cu + test.cu did not link",
-                if super::nvrtc_version() < (12, 6) {
+                if !lto && super::nvrtc_version() < (12, 6) {
                     "stderr"
                 } else {
                     "triple"
