@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use kiln_record::recording::{self, lock};
-use kiln_record::{Kind, Message};
+use kiln_record::{Kind, Message, replays};
 
 type P = *const c_void;
 
@@ -99,11 +99,15 @@ fn end(id: u64) {
     close(range.flatten());
 }
 
-/// Two marks stand in for `cuProfilerStart` and `cuProfilerStop`, which OpenCL lacks.
+/// Two marks stand in for `cuProfilerStart` and `cuProfilerStop`, which OpenCL lacks. A third
+/// announces a graph's steps.
 fn mark(message: &CStr) {
     match message.to_bytes() {
         b"kiln profile start" => recording::set_recording(true),
         b"kiln profile stop" => recording::set_recording(false),
+        text if text.starts_with(replays::PREFIX.as_bytes()) => {
+            replays::announce(&message.to_string_lossy())
+        }
         _ => {}
     }
 }

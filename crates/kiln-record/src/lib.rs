@@ -12,6 +12,7 @@ mod message;
 mod occupancy;
 pub mod opencl;
 pub mod recording;
+pub mod replays;
 pub mod wire;
 
 pub use message::{Activity, GpuApi, Kind, Message};
@@ -31,5 +32,6 @@ pub const SOURCE_FILES: &[(&str, &str)] = files![
     "opencl/clock.rs",
     "opencl/mod.rs",
     "recording.rs",
+    "replays.rs",
     "wire.rs",
 ];

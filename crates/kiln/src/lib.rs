@@ -37,6 +37,7 @@ mod backend;
 mod format;
 mod kernel;
 mod open;
+mod ranges;
 mod resource;
 mod sync;
 mod trace;

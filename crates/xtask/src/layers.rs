@@ -16,6 +16,7 @@ const LAYERS: [(&str, &[&str]); 4] = [
             "cache",
             "error",
             "format",
+            "ranges",
             "sync",
             "trace",
             "track",

@@ -68,7 +68,7 @@ pub fn guest(behaviour: &str) -> Outcome {
 }
 
 /// `kiln profile FLAGS -- sh -c SCRIPT`, where `$0` in the script is the guest.
-fn profiled(
+pub fn profiled(
     folder: &Path,
     device: &Device,
     flags: &[&str],

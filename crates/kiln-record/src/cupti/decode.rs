@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use crate::occupancy::Multiprocessor;
 use crate::recording::{Names, count_dropped};
+use crate::replays::{Origin, Replays};
 use crate::{Activity, GpuApi, Kind, Message};
 
 /// Values of `CUpti_ActivityKind`.
@@ -45,6 +46,7 @@ struct Kernel {
     _carveout: [u8; 4],
     /// The shared memory that the driver set aside on each multiprocessor.
     shared_executed: u32,
+    graph_node: u64,
 }
 
 /// A copy or a fill.
@@ -97,9 +99,10 @@ pub struct Decoder {
     announced: HashSet<u32>,
     clock_offset: u64,
     recent: Vec<RecentCall>,
-    /// Work whose call may be in the next buffer, with its correlation.
-    waiting: Vec<(u32, Activity)>,
+    /// Work whose call may be in the next buffer.
+    waiting: Vec<(Origin, Activity)>,
     waiting_since: Instant,
+    replays: Replays,
 }
 
 impl Decoder {
@@ -117,6 +120,7 @@ impl Decoder {
             recent: vec![RecentCall::default(); RECENT_CALLS],
             waiting: Vec::new(),
             waiting_since: Instant::now(),
+            replays: Replays::default(),
         }
     }
 
@@ -156,16 +160,17 @@ impl Decoder {
                 None => count_dropped(1),
             }
         }
-        self.release_waiting(out);
+        let mut ready = self.take_waiting();
         self.waiting_since = Instant::now();
-        for (correlation, mut record) in work {
+        for (origin, mut record) in work {
             // Once one activity waits for its call, the later ones wait too, to keep their order.
-            if self.waiting.is_empty() && self.join(correlation, &mut record) {
-                out.push(Message::Activity(record));
+            if self.waiting.is_empty() && self.join(origin.correlation, &mut record) {
+                ready.push((origin, record));
             } else {
-                self.waiting.push((correlation, record));
+                self.waiting.push((origin, record));
             }
         }
+        self.replays.pass_on(ready, out);
     }
 
     /// Gives up on calls that a later flush did not bring. The flush that brought the work does not
@@ -177,10 +182,16 @@ impl Decoder {
     }
 
     pub fn release_waiting(&mut self, out: &mut Vec<Message>) {
-        for (correlation, mut record) in std::mem::take(&mut self.waiting) {
-            self.join(correlation, &mut record);
-            out.push(Message::Activity(record));
+        let ready = self.take_waiting();
+        self.replays.pass_on(ready, out);
+    }
+
+    fn take_waiting(&mut self) -> Vec<(Origin, Activity)> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        for (origin, record) in &mut waiting {
+            self.join(origin.correlation, record);
         }
+        waiting
     }
 
     fn join(&mut self, correlation: u32, record: &mut Activity) -> bool {
@@ -225,6 +236,9 @@ impl Decoder {
             start: record.start?,
             duration: record.duration,
         };
+        if &*record.name == "cuGraphLaunch" {
+            self.replays.launched(call.correlation, &record);
+        }
         Some(record)
     }
 
@@ -232,7 +246,7 @@ impl Decoder {
         &mut self,
         kernel: &Kernel,
         devices: &[(String, Multiprocessor)],
-    ) -> (u32, Activity) {
+    ) -> (Origin, Activity) {
         // SAFETY: CUPTI keeps the names that its records point to.
         let bytes = unsafe { text(kernel.name) };
         let name = self.name_at.entry(kernel.name as usize).or_default();
@@ -265,10 +279,11 @@ impl Decoder {
             cache_executed: Some((kernel.cache >> 4).into()),
             ..self.span(Kind::Kernel, name, kernel.times, kernel.place)
         };
-        (kernel.correlation, record)
+        let (correlation, node) = (kernel.correlation, kernel.graph_node);
+        (Origin { correlation, node }, record)
     }
 
-    fn transfer(&mut self, transfer: &Transfer) -> (u32, Activity) {
+    fn transfer(&mut self, transfer: &Transfer) -> (Origin, Activity) {
         let mut record = if transfer.kind == kind::FILL {
             let name = self.names.get("memset");
             self.span(Kind::Fill, name, transfer.times, transfer.place)
@@ -283,12 +298,15 @@ impl Decoder {
             }
         };
         record.bytes = Some(transfer.bytes);
+        let correlation = match transfer.kind {
+            kind::PEER_COPY => transfer.tail[4],
+            _ => transfer.tail[0],
+        };
         (
-            transfer.tail[if transfer.kind == kind::PEER_COPY {
-                4
-            } else {
-                0
-            }],
+            Origin {
+                correlation,
+                node: 0,
+            },
             record,
         )
     }
@@ -397,6 +415,44 @@ mod tests {
             (&*copy.name, copy.bytes, copy.host_duration),
             ("memcpyPtoP", Some(64), Some(0))
         );
+    }
+
+    #[test]
+    fn a_graphs_kernels_take_the_times_of_its_announced_steps() {
+        use crate::recording::{now, thread_id};
+        use crate::replays::{Key, announcement, keep};
+
+        let key = Key::kernel(b"saxpy").launched_with([0; 3], [0; 3]);
+        keep(&announcement(&[(key, 11), (key, 12)]));
+        let call = CUpti_ActivityAPI {
+            kind: CUpti_ActivityKind::CUPTI_ACTIVITY_KIND_DRIVER,
+            start: now(),
+            end: now(),
+            threadId: thread_id(),
+            correlationId: 5,
+            ..Default::default()
+        };
+        // The second node starts first.
+        let kernels = [(1000, 1), (1001, 0)].map(|(start, node)| CUpti_ActivityKernel13 {
+            kind: CUpti_ActivityKind::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+            name: c"saxpy".as_ptr(),
+            start,
+            end: 2000,
+            correlationId: 5,
+            graphNodeId: (2 << 32) + node,
+            ..Default::default()
+        });
+        let mut decoder = Decoder::new(&[vec![Some("cuGraphLaunch".into())], vec![]], 0);
+        let mut out = Vec::new();
+        // SAFETY: these are whole records.
+        unsafe {
+            decoder.read(kernels.iter().map(address), &[], &mut out);
+            decoder.read([address(&call)].into_iter(), &[], &mut out);
+        }
+        let [_, Message::Activity(first), Message::Activity(second)] = &out[..] else {
+            panic!("{out:#?}");
+        };
+        assert_eq!((first.host_start, second.host_start), (Some(12), Some(11)));
     }
 
     #[test]

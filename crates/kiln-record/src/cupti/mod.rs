@@ -148,6 +148,10 @@ pub unsafe fn attach(cupti: Lookup, driver: Lookup) -> Result<(), String> {
     Ok(())
 }
 
+pub(crate) fn is_attached() -> bool {
+    lock(&TRACER).is_some()
+}
+
 /// Turns CUPTI's tracing on or off.
 pub(crate) fn switch(on: bool) {
     let Some(tracer) = lock(&TRACER).clone() else {

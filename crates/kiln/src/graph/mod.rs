@@ -14,6 +14,7 @@ mod optimization;
 mod optimize;
 mod order;
 mod placement;
+mod profiled;
 mod recorder;
 mod replay;
 mod step;
@@ -189,6 +190,7 @@ impl Graph {
             let mut newer = Step::new(Op::launch(kernel, launch), uses);
             newer.in_order = step.in_order.or(newer.in_order);
             newer.label = step.label.take();
+            newer.ranges = std::mem::take(&mut step.ranges);
             self.swap(index, &mut newer);
         }
     }

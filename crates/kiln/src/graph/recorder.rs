@@ -13,6 +13,7 @@ use super::placement::{self, Pool};
 use super::step::{Op, Step};
 use super::temporaries::Temporaries;
 use crate::error::{ForeignError, bail};
+use crate::ranges::Watcher;
 use crate::resource::Span;
 use crate::stream::loan::{CaptureQueue, Loan};
 use crate::stream::{Private, Sink, Submit};
@@ -37,6 +38,7 @@ pub struct Recorder<'s> {
     pub(super) capture_queue: Cell<Option<Arc<CaptureQueue>>>,
     serial: Cell<bool>,
     next_label: Cell<Option<Arc<str>>>,
+    ranges: Watcher,
 }
 
 /// What a recorder has collected, with real memory for its temporaries.
@@ -77,6 +79,7 @@ impl Stream {
             capture_queue: Cell::default(),
             serial: Cell::new(false),
             next_label: Cell::default(),
+            ranges: Watcher::new(),
         }
     }
 }
@@ -141,6 +144,7 @@ impl Recorder<'_> {
         step.in_order = step
             .in_order
             .or(self.serial.get().then_some(InOrder::Serial));
+        step.ranges = self.ranges.around(&step.ranges);
         self.temporaries.borrow().substitute(&mut step);
         self.steps.borrow_mut().push(step);
     }

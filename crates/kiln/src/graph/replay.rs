@@ -3,8 +3,10 @@
 use super::Graph;
 use super::native::graph_driver;
 use super::order::outdated;
+use super::profiled;
 use super::step::{Held, Op, Step};
 use crate::error::bail;
+use crate::ranges::{self, Walk};
 use crate::resource::Use;
 use crate::trace::span;
 use crate::vocabulary::{Command, InstanceHandle, MemoryCopy, Place};
@@ -39,9 +41,15 @@ impl Stream {
             if outdated(&graph.steps, &graph.watched).next().is_some() {
                 return Ok(false);
             }
+            let is_profiled = ranges::has_listener();
             match &mut graph.native {
-                Some(native) => replay.launch(native.instance())?,
-                None => replay.run(&graph.steps)?,
+                Some(native) => {
+                    if is_profiled {
+                        profiled::announce(&graph.steps);
+                    }
+                    replay.launch(native.instance())?
+                }
+                None => replay.run(&graph.steps, &mut is_profiled.then(Walk::default))?,
             }
             Ok(true)
         })
@@ -86,16 +94,26 @@ impl Replay<'_> {
 
     /// Runs steps in order. The gate stays shut while the host waits for a flag, so that no other
     /// thread's work on the graph's buffers gets between two steps.
-    fn run(&self, mut steps: &[Step]) -> Result<()> {
+    fn run(&self, mut steps: &[Step], walk: &mut Option<Walk>) -> Result<()> {
+        let enter = |walk: &mut Option<Walk>, step: &Step| {
+            if let Some(walk) = walk {
+                walk.enter(&step.ranges);
+            }
+        };
         loop {
             let plain = steps
                 .iter()
                 .take_while(|step| !matches!(step.op, Op::Test { .. }))
                 .count();
-            steps[..plain].iter().try_for_each(|step| match &step.op {
-                Op::Foreign(captured) => captured.with_instance(|graph| self.launch(graph)),
-                _ => step.command().map_or(Ok(()), |command| self.issue(command)),
-            })?;
+            for step in &steps[..plain] {
+                enter(walk, step);
+                match &step.op {
+                    Op::Foreign(captured) => captured.with_instance(|graph| self.launch(graph))?,
+                    _ => step
+                        .command()
+                        .map_or(Ok(()), |command| self.issue(command))?,
+                }
+            }
             // What is left after a loop's body is its own test, which the caller makes.
             let [
                 test,
@@ -108,8 +126,10 @@ impl Replay<'_> {
             else {
                 return Ok(());
             };
+            enter(walk, test);
             while self.is_set(&test.uses[0])? {
-                self.run(&rest[..*len])?;
+                self.run(&rest[..*len], walk)?;
+                enter(walk, test);
                 if !repeats {
                     break;
                 }

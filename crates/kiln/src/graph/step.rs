@@ -8,6 +8,7 @@ use super::capture::Captured;
 use super::order::InOrder;
 use crate::Kernel;
 use crate::kernel::Variant;
+use crate::ranges;
 use crate::resource::{Resource, Span, Use};
 use crate::vocabulary::{
     Base, Command, Fill, Function, Geometry, HostCall, Launch, MemoryCopy, MemoryHandle,
@@ -21,6 +22,8 @@ pub(super) struct Step {
     pub label: Option<Arc<str>>,
     /// The code that runs in place of a launch's kernel.
     pub variant: Option<Arc<Variant>>,
+    /// The profiler's ranges that it was recorded in.
+    pub ranges: ranges::Names,
     /// The driver's graph still has an older version of it.
     pub changed: bool,
 }
@@ -157,6 +160,7 @@ impl Step {
             uses: uses.iter().copied().map(Held::new).collect(),
             in_order,
             label: None,
+            ranges: Box::default(),
             changed: false,
         }
     }

@@ -45,6 +45,8 @@ pub(crate) struct LoadedKernel {
     pub signature: Signature,
     pub shortcut: Shortcut,
     pub limits: Limits,
+    /// How a profiler knows the kernel in a graph.
+    pub profile_key: crate::ranges::Key,
     large_shared_allowed: AtomicBool,
     /// The block that was chosen last: its dynamic shared bytes in the high half, and its threads
     /// in the low half.

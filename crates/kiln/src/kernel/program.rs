@@ -10,6 +10,7 @@ use crate::backend::compile::{Loaded, Origin};
 use crate::format::{Binary, Variables, c_string};
 use crate::launch::addresses;
 use crate::launch::shortcut::Shortcut;
+use crate::ranges::Key;
 use crate::resource::{Mark, Resource};
 use crate::signature::Type;
 use crate::sync::Mutex;
@@ -105,6 +106,7 @@ impl Program {
             variant,
             signature,
             limits,
+            profile_key: Key::kernel(symbol.to_bytes()),
             large_shared_allowed: AtomicBool::new(false),
             last_block: AtomicU64::new(0),
         })))

@@ -29,7 +29,6 @@ mod files;
 mod log;
 mod record;
 
-use std::ffi::CString;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once};
 
@@ -47,6 +46,7 @@ use kiln_record::recording::{self, lock};
 use crate::Result;
 use crate::backend::profile as drivers;
 use crate::error::bail;
+use crate::ranges::{OpenRange, Watcher};
 use files::LogFiles;
 
 /// The settings of a [`Profiler`] that is yet to start.
@@ -225,36 +225,22 @@ pub fn stop() {
 }
 
 /// Names the host's time until the result is dropped, for the [`Profiler`] and for tools that
-/// listen to NVTX, such as `kiln profile` and Nsight Systems. With neither, it allocates nothing.
+/// listen to NVTX, such as `kiln profile` and Nsight Systems.
+///
+/// If this thread is recording a graph, the range also goes into that graph, around the steps that
+/// are recorded meanwhile, and each replay repeats it. Otherwise, and with no profiler, this
+/// allocates nothing.
 pub fn range(name: &str) -> Range {
-    let nvtx = kiln_sys::nvtx::api().map(|tool| {
-        let name = CString::new(name.replace('\0', " ")).unwrap_or_default();
-        tool.nvtxRangeStartA(&name)
-    });
-    let started = recording::is_recording().then(|| (name.into(), recording::now()));
-    Range { started, nvtx }
+    Range {
+        _open: OpenRange::new(name),
+        _in_graphs: Watcher::tell_all(name),
+    }
 }
 
 /// A named range of time, which ends when this is dropped.
 #[derive(Debug)]
 #[must_use = "a range ends when it is dropped"]
 pub struct Range {
-    started: Option<(Arc<str>, u64)>,
-    nvtx: Option<u64>,
-}
-
-impl Drop for Range {
-    fn drop(&mut self) {
-        if let Some((name, start)) = self.started.take() {
-            recording::emit(Message::Activity(recording::host_span(
-                Kind::Range,
-                name,
-                start,
-            )));
-        }
-        if let Some((id, tool)) = self.nvtx.zip(kiln_sys::nvtx::api()) {
-            // SAFETY: the id is this range's own, and it ends only here.
-            unsafe { tool.nvtxRangeEnd(id) };
-        }
-    }
+    _open: OpenRange,
+    _in_graphs: Option<Arc<Arc<str>>>,
 }

@@ -9,14 +9,15 @@ use kiln::profile::{self, Builder, Config, Kind, Profile, Profiler, Record, cuda
 use kiln::{ErrorKind, cudaFuncCache};
 use kiln_testkit::{Outcome, isolated, skip};
 
-use crate::support::{refused, without_threads};
+use crate::support::{build_both, refused, without_threads};
 
 kiln_testkit::tests! {
     every_device:
         kernels_copies_and_ranges_are_recorded_in_order,
         only_work_between_start_and_stop_is_recorded,
         a_log_that_cannot_be_written_is_an_error_and_stops_nothing,
-        compute_profile_logs_an_unchanged_program;
+        compute_profile_logs_an_unchanged_program,
+        ranges_in_a_loop_hold_the_work_of_each_turn;
     cuda:
         events_record_the_same_work_and_say_so,
         cupti_gives_every_column_and_sees_inside_graphs,
@@ -219,6 +220,51 @@ fn cupti_gives_every_column_and_sees_inside_graphs(device: &Device) -> Outcome {
             calls.contains("cuLaunchKernel") && calls.contains("cuGraphLaunch"),
             "{calls:?}"
         );
+        Ok(())
+    })
+}
+
+fn ranges_in_a_loop_hold_the_work_of_each_turn(device: &Device) -> Outcome {
+    alone(device, || {
+        let source = "KERNEL count_down(GLOBAL unsigned* x) { *x -= 1; }";
+        let kernel = build_both(device, source)?.kernel("count_down")?;
+        let stream = device.stream()?;
+        let (mut turns, mut other) = (stream.filled(1, 3u32)?, stream.zeros::<u32>(1)?);
+        let mut graph = stream.record(|rec| {
+            let launch = |name, x: ViewMut<'_, u32>| {
+                let _range = profile::range(name);
+                // SAFETY: one thread touches one element.
+                unsafe { rec.launch(&kernel, Dims::global(1), (x,)) }
+            };
+            rec.repeat_while(&mut turns, |_, flag| launch("turn", flag))?;
+            rec.barrier();
+            launch("after", (&mut other).into())
+        })?;
+        stream.synchronize()?;
+        let profiler = Profiler::builder().keep_records().start()?;
+        stream.replay(&mut graph)?;
+        let profile = profiler.finish()?;
+        if profile.is_timed_by_events() && device.backend() == Backend::Cuda {
+            return skip("cupti", "events see a graph only as a whole");
+        }
+
+        let ranges = of_kind(&profile, Kind::Range);
+        let range_of = |work: &Record| {
+            let end = |range: &Record| range.start.map(|start| start + range.duration);
+            let holds = |range: &&&Record| (range.start..end(range)).contains(&work.host_start);
+            ranges.iter().find(holds).map(|range| &*range.name)
+        };
+        let kernels = of_kind(&profile, Kind::Kernel).into_iter();
+        let kernels =
+            kernels.filter(|kernel| &*kernel.name == "count_down" && kernel.host_start.is_some());
+        let found = Vec::from_iter(kernels.map(range_of));
+        // Whether CUPTI reports a loop's body, and ties it to the launch, depends on its release.
+        let turns = match device.backend() {
+            Backend::Cuda => found.len().saturating_sub(1),
+            _ => 3,
+        };
+        let expected = [vec![Some("turn"); turns], vec![Some("after")]].concat();
+        assert_eq!(found, expected, "{profile:#?}");
         Ok(())
     })
 }
