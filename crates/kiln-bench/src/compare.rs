@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::heap;
 
+/// The rounds that come first, and are not counted.
+const WARM_UP: usize = 2;
+
 /// What a contender is asked to do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -70,6 +73,40 @@ fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() - 1) as f64 * share).round() as usize]
 }
 
+/// Each row's microseconds for one operation in each round, and its heap allocations in all.
+fn take_turns(
+    title: &str,
+    rows: &mut [(String, Contender<'_>)],
+    operations: usize,
+    rounds: usize,
+) -> Result<(Vec<Vec<f64>>, Vec<u64>)> {
+    let count = rows.len();
+    let (mut times, mut allocations) = (vec![Vec::new(); count], vec![0; count]);
+    for round in 0..WARM_UP + rounds {
+        // The order turns and reverses, so that no contender always follows the same one.
+        for turn in 0..count {
+            let index = (round / 2
+                + if round % 2 == 0 {
+                    turn
+                } else {
+                    count - 1 - turn
+                })
+                % count;
+            let (name, contender) = &mut rows[index];
+            let (before, start) = (heap::allocations(), Instant::now());
+            let ran = contender(Phase::Run);
+            let (took, allocated) = (start.elapsed(), heap::allocations() - before);
+            ran.and_then(|()| contender(Phase::Settle))
+                .with_context(|| format!("{title}: {name}"))?;
+            if round >= WARM_UP {
+                times[index].push(took.as_secs_f64() * 1e6 / operations as f64);
+                allocations[index] += allocated;
+            }
+        }
+    }
+    Ok((times, allocations))
+}
+
 impl Bench {
     pub fn new(device: Device, json: bool, quick: bool) -> Self {
         if !json {
@@ -88,7 +125,6 @@ impl Bench {
     }
 
     pub fn run(&mut self, comparison: Comparison<'_>) -> Result<()> {
-        const WARM_UP: usize = 2;
         let Comparison {
             title,
             operations,
@@ -97,30 +133,7 @@ impl Bench {
             mut rows,
         } = comparison;
         let rounds = if self.quick { 1 } else { rounds };
-        let count = rows.len();
-        let (mut times, mut allocations) = (vec![Vec::new(); count], vec![0; count]);
-        for round in 0..WARM_UP + rounds {
-            // The order turns and reverses, so that no contender always follows the same one.
-            for turn in 0..count {
-                let index = (round / 2
-                    + if round % 2 == 0 {
-                        turn
-                    } else {
-                        count - 1 - turn
-                    })
-                    % count;
-                let (name, contender) = &mut rows[index];
-                let (before, start) = (heap::allocations(), Instant::now());
-                let ran = contender(Phase::Run);
-                let (took, allocated) = (start.elapsed(), heap::allocations() - before);
-                ran.and_then(|()| contender(Phase::Settle))
-                    .with_context(|| format!("{title}: {name}"))?;
-                if round >= WARM_UP {
-                    times[index].push(took.as_secs_f64() * 1e6 / operations as f64);
-                    allocations[index] += allocated;
-                }
-            }
-        }
+        let (times, allocations) = take_turns(&title, &mut rows, operations, rounds)?;
 
         let mut table = format!(
             "\n{title}\n  {:<44}{:>12}{:>8}{:>16}{:>8}{}",
@@ -171,6 +184,24 @@ impl Bench {
         }
     }
 
+    /// Each row's median microseconds and ratio, for a caller that checks and reports by itself.
+    pub fn medians(&self, mut comparison: Comparison<'_>) -> Result<Vec<(f64, f64)>> {
+        let Comparison {
+            title,
+            rows,
+            operations,
+            rounds,
+            ..
+        } = &mut comparison;
+        let rounds = if self.quick { 1 } else { *rounds };
+        let (times, _) = take_turns(title, rows, *operations, rounds)?;
+        let medians = |row: &Vec<f64>| {
+            let ratios = row.iter().zip(&times[0]).map(|(time, first)| time / first);
+            (quantile(row.clone(), 0.5), quantile(ratios.collect(), 0.5))
+        };
+        Ok(times.iter().map(medians).collect())
+    }
+
     /// Reports figures that are not times.
     pub fn figures(&mut self, title: &str, figures: &[(String, f64)]) {
         let lines = figures
@@ -186,10 +217,15 @@ impl Bench {
         );
     }
 
-    fn report(&mut self, table: &str, result: Value) {
+    /// Prints a part of a table, unless JSON was asked for.
+    pub fn print(&self, text: &str) {
         if !self.json {
-            println!("{table}");
+            println!("{text}");
         }
+    }
+
+    pub fn report(&mut self, table: &str, result: Value) {
+        self.print(table);
         self.results.push(result);
     }
 

@@ -18,6 +18,7 @@ mod peers;
 mod profiler;
 mod scaling;
 mod solver;
+mod specialized;
 mod temporaries;
 
 use anyhow::{Result, bail};
@@ -36,6 +37,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("temporaries", temporaries::run),
     ("decoder", decoder::run),
     ("solver", solver::run),
+    ("specialized", specialized::run),
     ("recording", scaling::recording),
     ("churn", scaling::churn),
     ("readers", scaling::readers),
