@@ -18,6 +18,13 @@ fn with_whole_examples(page: &str) -> String {
         if line.starts_with("```rust") {
             let block = lines.by_ref().take_while(|line| *line != "```");
             let code: String = block.map(|line| format!("{line}\n")).collect();
+            // A doctest would drop a `#[test]` unseen, so it is called instead.
+            let test = code
+                .strip_prefix("#[test]\nfn ")
+                .and_then(|rest| Some((rest.split_once('(')?.0, rest)));
+            let code = test.map_or(code.clone(), |(name, rest)| {
+                format!("fn {rest}{name}()?;\n")
+            });
             text += &match code.contains("fn main(") {
                 true => format!("{code}```\n"),
                 false => format!("{BEFORE}{code}{AFTER}```\n"),

@@ -10,7 +10,7 @@
 
 use std::error::Error;
 use std::process::{Command, ExitCode};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::Duration;
 use std::{env, fmt};
 
@@ -90,12 +90,18 @@ static CURRENT: Mutex<String> = Mutex::new(String::new());
 
 /// Runs `rest` in a process of its own, which runs the whole test again up to this call.
 pub fn isolated(rest: impl FnOnce() -> Outcome) -> Outcome {
+    isolated_with(&[], rest)
+}
+
+/// As [`isolated`], with more variables in that process's environment.
+pub fn isolated_with(variables: &[(&str, &str)], rest: impl FnOnce() -> Outcome) -> Outcome {
     if env::var_os(CHILD).is_some() {
         return rest();
     }
     let name = CURRENT.lock().map_err(|error| error.to_string())?.clone();
     let output = Command::new(env::current_exe()?)
         .env(CHILD, name)
+        .envs(variables.iter().copied())
         .output()?;
     let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
     match output.status.code() {
@@ -103,6 +109,25 @@ pub fn isolated(rest: impl FnOnce() -> Outcome) -> Outcome {
         Some(code) if code == SKIPPED_STATUS.into() => Err(Box::new(Skipped(said))),
         _ => Err(format!("{}\n{said}", output.status).into()),
     }
+}
+
+static NEEDS_A_GPU: OnceLock<&str> = OnceLock::new();
+
+/// Names the tests that the emulator skips, in lines of `name: reason`. Call it before [`run`].
+pub fn skip_on_emulator(list: &'static str) {
+    NEEDS_A_GPU.get_or_init(|| list);
+}
+
+fn need_of_a_gpu(test: &str) -> Option<&'static str> {
+    let mut lines = NEEDS_A_GPU.get()?.lines();
+    lines.find_map(|line| line.strip_prefix(test)?.strip_prefix(": "))
+}
+
+/// Whether this test's device is the emulator in this process, which no other library can reach.
+pub fn is_on_built_in_emulator() -> bool {
+    CURRENT
+        .lock()
+        .is_ok_and(|name| name.ends_with("[emulator:0]"))
 }
 
 type Case = (String, Box<dyn FnOnce() -> Outcome + Send>);
@@ -207,9 +232,13 @@ fn cases(Test { name, body }: Test) -> Vec<Case> {
         };
         for info in devices {
             if lists("KILN_TEST_DEVICES", &info.id()) != Some(false) {
+                let need = need_of_a_gpu(&name).filter(|_| info.is_emulated());
                 cases.push((
                     format!("{name} [{}]", info.id()),
-                    Box::new(move || test(&open(&info)?)),
+                    Box::new(move || match need {
+                        Some(why) => skip("gpu", why),
+                        None => test(&open(&info)?),
+                    }),
                 ));
             }
         }

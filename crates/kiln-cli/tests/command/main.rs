@@ -6,6 +6,8 @@ mod build;
 mod completions;
 mod devices;
 mod drivers;
+#[cfg(target_os = "linux")]
+mod emulator;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod outputs;
@@ -22,6 +24,8 @@ fn main() {
     kiln_tune::serve_if_worker();
     kiln_testkit::run([
         devices::tests(),
+        #[cfg(target_os = "linux")]
+        emulator::tests(),
         build::tests(),
         toolkits::tests(),
         drivers::tests(),

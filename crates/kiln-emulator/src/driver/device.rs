@@ -57,7 +57,19 @@ pub fn cuDriverGetVersion(version: Out<i32>) -> Result {
 }
 
 /// The runtime API is built on these private tables, and asks for one before anything else.
-pub fn cuGetExportTable(_table: Out<*const c_void>, _id: In<CUuuid>) -> Result {
+pub fn cuGetExportTable(_table: Out<*const c_void>, id: In<CUuuid>) -> Result {
+    // NVRTC asks for this one, for its cache, and does without. That deserves no warning.
+    if id
+        .get()?
+        .bytes
+        .map(|byte| byte as u8)
+        .starts_with(&[0xDA, 0x91, 0x51, 0xD3])
+    {
+        fail!(
+            CUDA_ERROR_INVALID_VALUE,
+            "the emulator has no cache for NVRTC"
+        );
+    }
     fail!(
         CUDA_ERROR_NOT_SUPPORTED,
         "the emulator cannot run the CUDA runtime API, nor libraries on it such as cuBLAS; load PTX with the driver API"

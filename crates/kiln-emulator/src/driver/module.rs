@@ -57,10 +57,14 @@ impl Options {
                 .map(|index| self.values.at(index))
         };
         let started = Instant::now();
-        let outcome = match slot(Jit::CU_JIT_GLOBAL_SYMBOL_NAMES) {
-            Some(_) => Err(failure!(
+        let lacking = [Jit::CU_JIT_GLOBAL_SYMBOL_NAMES, Jit::CU_JIT_NEW_SM3X_OPT];
+        let is_on = |key| {
+            slot(key).is_some_and(|value| value.input().get().is_ok_and(|value| !value.is_null()))
+        };
+        let outcome = match lacking.into_iter().find(|&key| is_on(key)) {
+            Some(key) => Err(failure!(
                 CUDA_ERROR_NOT_SUPPORTED,
-                "the emulator lacks CU_JIT_GLOBAL_SYMBOL_NAMES"
+                "the emulator lacks {key:?}"
             )),
             None => work(),
         };

@@ -218,9 +218,12 @@ impl Driver {
         }
     }
 
-    /// Returns whether the task has nothing to do.
+    /// Returns whether the task can end at once. Memory is freed as early as it may be, so that a late use shows.
     fn make_ready(&mut self, id: u64) -> bool {
-        if matches!(self.schedule.task(id).action, Action::Nothing) {
+        if matches!(
+            self.schedule.task(id).action,
+            Action::Nothing | Action::Free(_)
+        ) {
             return true;
         }
         self.schedule.ready.push(id);

@@ -205,6 +205,7 @@ pub fn cuStreamSynchronize(stream: CUstream) -> Result {
 
 pub fn cuStreamQuery(stream: CUstream) -> Result {
     let mut driver = lock()?;
+    driver.forbid_in_capture("asking about a stream")?;
     let end = driver.end_of(stream, "asking about")?;
     match driver.schedule.observe(&end) {
         true => Ok(()),

@@ -318,10 +318,14 @@ fn cuGetProcAddress_v2(
     let name = name.text()?;
     let forms =
         Vec::from_iter(Api::functions().filter(|(form, _)| form.split('_').next() == Some(&name)));
-    let newest = forms
-        .iter()
-        .filter(|(_, since)| *since as i32 <= version)
-        .max_by_key(|(_, since)| since);
+    let known = forms.iter().filter(|(_, since)| *since as i32 <= version);
+    // The oldest forms are not in the table, which then begins with `_v2`.
+    let oldest =
+        (!forms.is_empty() && forms.iter().all(|(form, _)| *form != name)).then_some(&*name);
+    let newest = known
+        .max_by_key(|(_, since)| since)
+        .map(|(form, _)| *form)
+        .or(oldest);
     let is_per_thread = flags
         & u64::from(CUdriverProcAddress_flags::CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM.0)
         != 0;
@@ -334,7 +338,7 @@ fn cuGetProcAddress_v2(
     } else {
         &[""]
     };
-    let mut addresses = newest.into_iter().flat_map(|(form, _)| {
+    let mut addresses = newest.into_iter().flat_map(|form| {
         endings
             .iter()
             .map(move |ending| find(&format!("{form}{ending}")))

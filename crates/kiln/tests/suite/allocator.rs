@@ -2,7 +2,7 @@
 
 use kiln::ErrorKind::OutOfMemory;
 use kiln::prelude::*;
-use kiln_testkit::{Outcome, isolated, skip};
+use kiln_testkit::{Outcome, isolated_with, skip};
 
 use crate::support::{needs_threads, refused};
 
@@ -21,9 +21,10 @@ kiln_testkit::tests! {
 const MIB: usize = 1 << 20;
 
 pub fn with_cache(test: impl FnOnce() -> Outcome) -> Outcome {
-    match std::env::var_os("KILN_EXACT_ALLOC") {
+    match std::env::var_os("KILN_EXACT_ALLOC").filter(|value| value != "0") {
         Some(_) => skip("allocator", "KILN_EXACT_ALLOC turns the cache off"),
-        None => isolated(test),
+        // On the emulator the cache is off unless it is asked for.
+        None => isolated_with(&[("KILN_EXACT_ALLOC", "0")], test),
     }
 }
 

@@ -162,12 +162,16 @@ fn an_impossible_allocation_leaves_the_device_usable(device: &Device) -> Outcome
     );
     refused(device.pinned::<u64>(usize::MAX), OutOfMemory, &["overflow"]);
     if device.backend() == Backend::Cuda {
-        // This one passes kiln's own checks, and the driver refuses it.
+        // This one passes kiln's own checks, and the driver refuses it. A context takes part of a
+        // GPU's memory, and none of the emulator's.
+        device.set_memory_limit(u64::MAX);
+        let _part = stream.zeros::<u8>(2 << 20)?;
         refused(
             stream.zeros::<u8>(most as usize - (1 << 20)),
             OutOfMemory,
             &["cannot allocate"],
         );
+        device.set_memory_limit(device.info().memory_bytes);
     }
     assert_eq!(stream.download(&stream.filled(3, 5u8)?)?, [5; 3]);
     Ok(())

@@ -45,7 +45,9 @@ fn succeeded(status: CUresult) -> Foreign {
 fn set_to_seven(capture: &Capture, buffer: &mut Buffer<u32>) -> Foreign {
     let (len, address) = (buffer.len(), capture.write(buffer)?);
     // SAFETY: the graph keeps the buffer alive.
-    succeeded(unsafe { cuda::api()?.cuMemsetD32Async(address, 7, len, capture.raw_stream())? })
+    succeeded(unsafe {
+        crate::support::cuda_api()?.cuMemsetD32Async(address, 7, len, capture.raw_stream())?
+    })
 }
 
 fn capture(
@@ -61,7 +63,7 @@ fn capture(
 fn allocate_at_once(device: &Device) -> bool {
     // This makes the context current on a new thread.
     drop(device.stream());
-    let (api, mut address) = (cuda::api().unwrap(), 0);
+    let (api, mut address) = (crate::support::cuda_api().unwrap(), 0);
     // SAFETY: the memory is freed if it was allocated.
     unsafe {
         api.cuMemAlloc_v2(&mut address, 4) == Ok(CUresult::CUDA_SUCCESS)
@@ -132,7 +134,7 @@ fn a_capture_ends_after_an_error_or_a_panic_with_the_first_cause(device: &Device
     let mut x = stream.zeros::<u32>(4)?;
     let wait = |capture: &Capture| {
         // SAFETY: the stream is alive. Waiting for it is forbidden, which also fails the capture's end.
-        succeeded(unsafe { cuda::api()?.cuStreamSynchronize(capture.raw_stream())? })
+        succeeded(unsafe { crate::support::cuda_api()?.cuStreamSynchronize(capture.raw_stream())? })
     };
     refused(
         capture(&stream, mode, wait),
@@ -167,7 +169,7 @@ fn captured_allocations_replay_between_other_steps(device: &Device) -> Outcome {
     // SAFETY: the copies move one element, through memory that the captured work owns.
     unsafe {
         rec.capture(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, |capture| {
-            let (api, raw, mut scratch) = (cuda::api()?, capture.raw_stream(), 0);
+            let (api, raw, mut scratch) = (crate::support::cuda_api()?, capture.raw_stream(), 0);
             succeeded(api.cuMemAllocAsync(&mut scratch, 4, raw)?)?;
             succeeded(api.cuMemcpyDtoDAsync_v2(scratch, capture.read(&a)?, 4, raw)?)?;
             succeeded(api.cuMemcpyDtoDAsync_v2(capture.write(&mut b)?, scratch, 4, raw)?)?;
@@ -200,7 +202,7 @@ fn set_by_library(
         queue.lend(|loan| {
             let (address, raw) = (loan.write(&mut temporary)?.cuda()?, loan.stream().cuda()?);
             (0..parts).try_for_each(|index| {
-                succeeded(cuda::api()?.cuMemsetD32Async(
+                succeeded(crate::support::cuda_api()?.cuMemsetD32Async(
                     address + (4 * part * index) as u64,
                     value,
                     part,
@@ -239,7 +241,7 @@ fn recording_a_capture_again_instantiates_only_for_a_new_shape(device: &Device) 
     }
 
     // The same two nodes, side by side and then in order. The driver must not take one for the other.
-    let (side, fork) = (device.stream()?, cuda::api()?);
+    let (side, fork) = (device.stream()?, crate::support::cuda_api()?);
     let mut both = stream.zeros::<u32>(2)?;
     for (is_forked, builds) in [(true, 3), (false, 4)] {
         // SAFETY: the work stays in the lent memory, and the other stream joins the capture and leaves it.

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use kiln::prelude::*;
 use kiln::{DeviceKind, ErrorKind};
-use kiln_testkit::{Outcome, isolated, skip};
+use kiln_testkit::{Outcome, isolated};
 
 use crate::support::{build_both, mix, mixer};
 
@@ -55,10 +55,7 @@ fn simulate_faults() -> Outcome {
 
 fn after_a_fault_every_call_gives_the_first_cause_and_drops_are_quiet(device: &Device) -> Outcome {
     isolated(|| {
-        if device.info().kind != DeviceKind::Gpu {
-            if device.backend() != Backend::OpenCl {
-                return skip("gpu", "on a CPU a bad access ends the process");
-            }
+        if device.info().kind != DeviceKind::Gpu && device.backend() == Backend::OpenCl {
             simulate_faults()?;
         }
         let text = "KERNEL stray(GLOBAL int* x) { x[1UL << 42] = 1; }";
@@ -119,7 +116,7 @@ fn a_fault_that_another_library_sees_first_is_fatal(device: &Device) -> Outcome 
         let lent = stream.lend(|loan| {
             // SAFETY: the stream is alive.
             let status =
-                unsafe { kiln::sys::cuda::api()?.cuStreamSynchronize(loan.stream().cuda()?)? };
+                unsafe { crate::support::cuda_api()?.cuStreamSynchronize(loan.stream().cuda()?)? };
             Err::<(), _>(format!("{status:?}").into())
         });
         assert!(lent.unwrap_err().is_fatal());
@@ -130,7 +127,7 @@ fn a_fault_that_another_library_sees_first_is_fatal(device: &Device) -> Outcome 
 /// Libraries such as PyTorch take the current context to be their device.
 fn another_context_stays_current(device: &Device) -> Outcome {
     isolated(|| {
-        let (api, mut theirs, mut current) = (kiln::sys::cuda::api()?, null_mut(), null_mut());
+        let (api, mut theirs, mut current) = (crate::support::cuda_api()?, null_mut(), null_mut());
         // SAFETY: the calls take only places for their results, and a device of the driver's.
         let mut is_theirs = unsafe {
             api.cuCtxCreate_v2(&mut theirs, 0, device.info().index as i32)?;

@@ -592,7 +592,11 @@ fn cuda_only_launches_are_unsupported(device: &Device) -> Outcome {
 }
 
 fn work_is_right_whatever_context_another_library_left_current(device: &Device) -> Outcome {
-    let (stream, mixer, api) = (device.stream()?, mixer(device)?, kiln::sys::cuda::api()?);
+    let (stream, mixer, api) = (
+        device.stream()?,
+        mixer(device)?,
+        crate::support::cuda_api()?,
+    );
     let (mut ordinal, mut foreign) = (0, std::ptr::null_mut());
     // SAFETY: each takes only plain values and a place for its result.
     unsafe {

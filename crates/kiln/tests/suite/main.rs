@@ -6,6 +6,8 @@ mod build;
 mod callbacks;
 mod captures;
 mod constants;
+#[cfg(feature = "emulator")]
+mod emulator;
 mod faults;
 mod graphs;
 mod hopper;
@@ -23,6 +25,7 @@ mod support;
 mod temporaries;
 
 fn main() {
+    kiln_testkit::skip_on_emulator(include_str!("needs-a-gpu.txt"));
     kiln_testkit::run([
         allocator::tests(),
         buffers::tests(),
@@ -30,6 +33,8 @@ fn main() {
         callbacks::tests(),
         captures::tests(),
         constants::tests(),
+        #[cfg(feature = "emulator")]
+        emulator::tests(),
         faults::tests(),
         graphs::tests(),
         hopper::tests(),

@@ -26,6 +26,15 @@ pub fn iota(len: usize) -> Vec<u32> {
     (0..len as u32).collect()
 }
 
+/// The driver of this test's CUDA device.
+pub fn cuda_api() -> Result<&'static kiln::sys::cuda::Api, kiln::sys::Error> {
+    #[cfg(feature = "emulator")]
+    if kiln_testkit::is_on_built_in_emulator() {
+        return Ok(kiln_emulator::driver::api());
+    }
+    kiln::sys::cuda::api()
+}
+
 pub fn another(device: &Device) -> Option<Device> {
     let other = Device::list()
         .into_iter()

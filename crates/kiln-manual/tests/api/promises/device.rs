@@ -15,6 +15,7 @@ use kiln::sys::Missing;
 functions! {
     Backend::devices(this: Backend) -> Result<Vec<DeviceInfo>>;
     DeviceInfo::id(this: &DeviceInfo) -> String;
+    DeviceInfo::is_emulated(this: &DeviceInfo) -> bool;
     Device::build(this: &Device, source: &Source, options: &BuildOptions) -> Result<Module>;
     Device::compile(this: &Device, source: &Source, options: &BuildOptions) -> Result<Binary>;
     Device::load(this: &Device, binary: &Binary, options: &JitOptions) -> Result<Module>;

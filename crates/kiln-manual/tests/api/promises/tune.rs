@@ -98,7 +98,7 @@ fields! {
     TuneOptions { target: Target, cold: bool, shard: Option<Shard>, compilers: Option<NonZeroUsize>,
         build_timeout: Option<Duration> }
     DeviceSummary { id: String, name: String, backend: String, driver: String, arch: Option<String>,
-        is_cpu: bool }
+        is_cpu: bool, is_emulated: bool }
 }
 
 variants! {

@@ -54,6 +54,8 @@ pub(super) fn adapt<'a>(options: &'a BuildOptions, device: &DeviceInfo) -> Cow<'
         return Cow::Borrowed(options);
     }
     let mut options = options.clone();
-    (options.compiler.line_info, options.compiler.lto) = (true, false);
+    options.compiler.line_info = true;
+    // LTO with JIT options stays the error that it is on a GPU.
+    options.compiler.lto &= !options.jit.is_empty();
     Cow::Owned(options)
 }

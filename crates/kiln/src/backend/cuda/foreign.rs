@@ -80,13 +80,15 @@ impl Context {
         Ok(Handle::new(stream))
     }
 
-    /// Most numbers are ruled out with no call: addresses lie above 4 GiB, and have 57 bits at most.
+    /// Most numbers are ruled out with no call: addresses lie above 4 GiB, and have 57 bits at most
+    /// unless they are the emulator's.
     pub fn is_address(&self, value: u64) -> bool {
         let is_inside = |address| match self.allocation_at(address) {
             Ok(_) => true,
             Err(error) => error.kind() != ErrorKind::InvalidInput,
         };
-        (1 << 32..1 << 57).contains(&value) && (is_inside(value) || is_inside(value - 1))
+        let is_in_range = value >= 1 << 32 && (value < 1 << 57 || self.is_emulated);
+        is_in_range && (is_inside(value) || is_inside(value - 1))
     }
 
     /// kiln holds no reference of its own to another library's stream or memory.

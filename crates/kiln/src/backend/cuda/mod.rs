@@ -62,6 +62,7 @@ pub(crate) struct Context {
     context: ContextHandle,
     is_primary: bool,
     has_pools: bool,
+    is_emulated: bool,
     /// Events without timing, to be recorded again.
     spare_events: Mutex<Vec<EventHandle>>,
     /// The module and the function of each of kiln's own kernels.
@@ -115,6 +116,7 @@ impl Context {
             poison: Poison::default(),
             context: Handle::NULL,
             is_primary: false,
+            is_emulated: info.is_emulated(),
             spare_events: Mutex::default(),
             helpers: Default::default(),
             peers: Mutex::default(),

@@ -174,10 +174,11 @@ fn a_hit_keeps_signatures_and_warnings(device: &Device) -> Outcome {
 
 fn a_device_finds_what_was_compiled_without_one(device: &Device) -> Outcome {
     let (folder, source) = (Folder::new(), either(&answering(device, "4")));
-    source.compile(
-        kiln::build::Arch::of(device.info()).ok_or("no architecture")?,
-        &folder.caching(),
-    )?;
+    let arch = kiln::build::Arch::of(device.info()).ok_or("no architecture")?;
+    match device.info().is_emulated() {
+        true => source.compile(arch.ptx(), &folder.caching().line_info(true))?,
+        false => source.compile(arch, &folder.caching())?,
+    };
     assert!(device.build(&source, &folder.caching())?.was_cached());
     Ok(())
 }

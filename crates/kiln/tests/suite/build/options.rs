@@ -288,10 +288,11 @@ fn usage_and_occupancy_agree_with_the_driver(device: &Device) -> Outcome {
 fn the_architecture_can_be_chosen(device: &Device) -> Outcome {
     let source = either(&answering(device, "__CUDA_ARCH__"));
     let own = device.build(&source, &uncached())?;
-    assert_eq!(
-        (own.binary().format(), own.binary().arch()),
-        (Format::Cubin, Arch::of(device.info()))
-    );
+    let expected = match device.info().is_emulated() {
+        true => (Format::Ptx, Arch::of(device.info()).map(Arch::ptx)),
+        false => (Format::Cubin, Arch::of(device.info())),
+    };
+    assert_eq!((own.binary().format(), own.binary().arch()), expected);
     assert_eq!(
         answer(&device.build(&source, &uncached().arch("compute_75".parse()?))?)?,
         750

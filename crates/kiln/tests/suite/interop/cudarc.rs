@@ -25,6 +25,17 @@ kiln_testkit::tests! {
         cudarcs_stream_outlives_kilns,
 }
 
+/// cudarc reaches the emulator only under `kiln emulate`.
+macro_rules! needs_libcuda {
+    ($device:expr) => {
+        if kiln_testkit::is_on_built_in_emulator() {
+            let unsupported = kiln::ErrorKind::Unsupported;
+            crate::support::refused($device.stream()?.cudarc(), unsupported, &["kiln emulate"]);
+            return skip("libcuda", "it runs under `kiln emulate`");
+        }
+    };
+}
+
 const N: usize = 64 * 64;
 
 fn text(error: impl Debug) -> String {
@@ -137,6 +148,7 @@ fn blas_serves_a_stream_and_a_recorder(_: &Device) -> Outcome {
 }
 
 fn a_library_on_another_stream_is_not_recorded_silently(device: &Device) -> Outcome {
+    needs_libcuda!(device);
     let stream = device.stream()?;
     let (theirs, mut x) = (stream.cudarc()?, stream.zeros::<u32>(4)?);
     // SAFETY: the call runs at once, in order on the buffer's own stream.
@@ -206,6 +218,7 @@ fn nccl_reduces_between_launches(device: &Device) -> Outcome {
 }
 
 fn a_library_on_another_stream_still_gets_the_right_order(device: &Device) -> Outcome {
+    needs_libcuda!(device);
     let stream = device.stream()?;
     let other = stream.cudarc()?.fork()?;
     let (mut x, mut y) = (stream.zeros::<u32>(4)?, stream.zeros::<u32>(4)?);
@@ -217,6 +230,7 @@ fn a_library_on_another_stream_still_gets_the_right_order(device: &Device) -> Ou
 }
 
 fn kiln_works_on_cudarcs_streams_and_slices(device: &Device) -> Outcome {
+    needs_libcuda!(device);
     let context = CudaContext::new(device.info().index)?;
     for theirs in [context.default_stream(), context.new_stream()?] {
         let stream = Stream::from_cudarc(&theirs)?;
@@ -234,6 +248,7 @@ fn kiln_works_on_cudarcs_streams_and_slices(device: &Device) -> Outcome {
 }
 
 fn cudarc_orders_its_slices_across_kilns_streams(device: &Device) -> Outcome {
+    needs_libcuda!(device);
     let (first, second) = (device.stream()?, device.stream()?);
     let mut slice = first.cudarc()?.clone_htod(&[5u32; 4])?;
     let gate = Gate::shut(&second)?;
@@ -246,6 +261,7 @@ fn cudarc_orders_its_slices_across_kilns_streams(device: &Device) -> Outcome {
 }
 
 fn cudarcs_stream_outlives_kilns(device: &Device) -> Outcome {
+    needs_libcuda!(device);
     let theirs = device.stream()?.cudarc()?;
     device.trim()?;
     assert_eq!(theirs.clone_dtoh(&theirs.clone_htod(&[5u8])?)?, [5]);

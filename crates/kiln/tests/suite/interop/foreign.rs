@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 
 use kiln::Device;
 use kiln::interop::{ForeignError, RawDevice, RawMemory, RawStream};
-use kiln::sys::{cuda, opencl};
+use kiln::sys::opencl;
 
 /// Both drivers return zero for success.
 pub fn ok<S: Default + PartialEq + Debug>(status: S) -> Result<(), ForeignError> {
@@ -41,7 +41,7 @@ impl Context {
                 return ok(status).map(|()| RawDevice::OpenCl(context, id));
             }
             let (index, mut context) = (device.info().index as i32, null_mut());
-            ok(cuda::api()?.cuCtxCreate_v2(&mut context, 0, index)?)?;
+            ok(crate::support::cuda_api()?.cuCtxCreate_v2(&mut context, 0, index)?)?;
             Ok(RawDevice::Cuda(context))
         })?;
         Ok(Self {
@@ -66,7 +66,7 @@ impl Context {
                 self.queues.borrow_mut().push(queue);
                 return Ok(RawStream::OpenCl(queue));
             }
-            let (api, mut stream) = (cuda::api()?, null_mut());
+            let (api, mut stream) = (crate::support::cuda_api()?, null_mut());
             ok(api.cuCtxSetCurrent(self.raw.cuda()?)?)?;
             ok(api.cuStreamCreate(&mut stream, 0)?).map(|()| RawStream::Cuda(stream))
         })
@@ -82,7 +82,7 @@ impl Context {
                 self.buffers.borrow_mut().push(memory);
                 return Ok(RawMemory::OpenCl(memory, 0));
             }
-            let (api, mut address) = (cuda::api()?, 0);
+            let (api, mut address) = (crate::support::cuda_api()?, 0);
             ok(api.cuCtxSetCurrent(self.raw.cuda()?)?)?;
             ok(api.cuMemAlloc_v2(&mut address, bytes)?).map(|()| RawMemory::Cuda(address))
         })
@@ -94,7 +94,7 @@ impl Drop for Context {
         // SAFETY: this owns one reference to each. A failure shows that kiln released one too.
         let released = made(|| unsafe {
             let RawDevice::OpenCl(context, _) = self.raw else {
-                return ok(cuda::api()?.cuCtxDestroy_v2(self.raw.cuda()?)?);
+                return ok(crate::support::cuda_api()?.cuCtxDestroy_v2(self.raw.cuda()?)?);
             };
             let api = opencl::api()?;
             for &buffer in self.buffers.get_mut().iter() {
@@ -121,7 +121,7 @@ pub unsafe fn copy(
     unsafe {
         let RawStream::OpenCl(queue) = stream else {
             let (to, from, stream) = (to.cuda()?, from.cuda()?, stream.cuda()?);
-            return ok(cuda::api()?.cuMemcpyDtoDAsync_v2(to, from, bytes, stream)?);
+            return ok(crate::support::cuda_api()?.cuMemcpyDtoDAsync_v2(to, from, bytes, stream)?);
         };
         let ((to, start), (from, at), api) = (to.opencl()?, from.opencl()?, opencl::api()?);
         ok(api.clEnqueueCopyBuffer(queue, from, to, at, start, bytes, 0, null(), null_mut())?)

@@ -189,6 +189,8 @@ fn an_owners_panic_does_not_unwind_through_kiln(device: &Device) -> Outcome {
             panic!("this panic is part of the test");
         }
     }
+    // Owners are dropped in order, so none may still wait for an earlier test's work.
+    device.synchronize()?;
     let (stream, (owner, watch)) = (device.stream()?, Watch::new());
     // SAFETY: the stream outlives its twin's owner.
     drop(unsafe { device.adopt_stream(stream.raw(), Panics(owner))? });
@@ -301,7 +303,7 @@ fn the_default_stream_is_this_devices_whatever_context_is_current(device: &Devic
     let (reader, mut current, mut seen) = (device.stream()?, null_mut(), 0u32);
     // SAFETY: the copy reads one element of `x`, whose last write is held, and is awaited.
     unsafe {
-        let (api, raw) = (kiln::sys::cuda::api()?, reader.raw().cuda()?);
+        let (api, raw) = (crate::support::cuda_api()?, reader.raw().cuda()?);
         foreign::ok(api.cuCtxGetCurrent(&mut current)?).map_err(kiln::Error::other)?;
         let (to, from) = ((&raw mut seen).cast(), x.view(..)?.address()?);
         reader.lend(|_| foreign::ok(api.cuMemcpyDtoHAsync_v2(to, from, 4, raw)?))?;
