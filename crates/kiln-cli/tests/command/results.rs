@@ -77,7 +77,7 @@ fn other_tuners_files_are_read_in_their_own_units() -> Outcome {
     };
     let results = [
         result(32, json!([2000.0]), json!(2000.0), "correct"),
-        result(64, json!([]), json!(1000), "correct"),
+        result(64, json!([]), json!(1000), " Correct"),
         result(128, json!([0.0]), json!("RuntimeFailedConfig"), "runtime"),
     ];
     let write = |name, unit: &str| {
@@ -100,6 +100,9 @@ fn other_tuners_files_are_read_in_their_own_units() -> Outcome {
 
     write("t4.json", "cycles");
     folder.fails("merge t4.json", 2, &["t4.json", "`cycles`"]);
+    let odd = json!({"results": [result(32, json!([1]), json!(1), "ok")]});
+    folder.write("t4.json", odd.to_string());
+    folder.fails("merge t4.json", 2, &["`invalidity` is `ok`"]);
     folder.fails("merge faults.json", 2, &["not a results file"]);
     Ok(())
 }

@@ -16,6 +16,14 @@ use crate::worker::DeviceSummary;
 /// What such a tuning has in place of a job's digest.
 pub const JOB: &str = "another tuner's";
 const FINALISTS: usize = 16;
+const INVALIDITIES: [&str; 6] = [
+    "correct",
+    "timeout",
+    "compile",
+    "runtime",
+    "correctness",
+    "constraints",
+];
 
 #[derive(Deserialize)]
 struct T4 {
@@ -112,6 +120,14 @@ fn convert(trial: &mut Trial, unit: f64) -> Result<()> {
         if times.runtimes.is_empty() && measurement["name"] == "time" {
             times.runtimes.extend(measurement["value"].as_f64());
         }
+    }
+    trial.invalidity = trial.invalidity.trim().to_lowercase();
+    if !INVALIDITIES.contains(&&*trial.invalidity) {
+        let (word, known) = (
+            crate::text::excerpt(&trial.invalidity),
+            INVALIDITIES.join(", "),
+        );
+        refuse!("a result's `invalidity` is `{word}`, where T4 has one of {known}");
     }
     if trial.invalidity == "correct" && trial.correctness.as_f64() == Some(0.0) {
         trial.invalidity = "correctness".into();
