@@ -181,3 +181,21 @@ fn resources_taken_in_opposite_orders_do_not_deadlock() {
         &[(2, &[(1, WRITE), (0, READ)])],
     ]);
 }
+
+#[test]
+fn a_watched_resource_sees_its_homes_write_and_no_read() {
+    loom::model(|| {
+        let home = Arc::new(Queue {
+            index: 0,
+            bit: 1,
+            gate: sync::Mutex::new(()),
+            clock: Mutex::default(),
+        });
+        let mut tracker = Tracker::new(Some(home.clone()));
+        tracker.watch_writes();
+        for write in [READ, WRITE] {
+            track::with_access(&home, [(&tracker, write)].into_iter(), || Ok(())).unwrap();
+            assert_eq!(tracker.is_written(), write);
+        }
+    });
+}
