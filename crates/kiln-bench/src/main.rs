@@ -66,6 +66,7 @@ struct Flags {
 }
 
 fn main() -> Result<()> {
+    specialized::fill_cache_if_asked()?;
     let flags = Flags::parse();
     let device = flags
         .device

@@ -69,10 +69,10 @@ pub struct Array {
     pub is_output: bool,
 }
 
-/// With `quick`, only the jobs that have a small size, at that size.
+/// With `quick`, each at its small size, or else with only its first blocks.
 pub fn all(quick: bool) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
-    for (name, text) in SUITE.into_iter().filter(|_| !quick) {
+    for (name, text) in SUITE {
         jobs.push((SETS[0], name.to_owned(), toml::from_str::<Job>(text)?));
     }
     let mut sets: BTreeMap<String, BTreeMap<String, Job>> =
@@ -83,6 +83,9 @@ pub fn all(quick: bool) -> Result<Vec<Job>> {
     }
     let finish = |(set, name, mut job): (_, _, Job)| {
         job.n.rotate_left(quick.into());
+        if quick && set == SETS[0] {
+            job.grid = Some("2".into());
+        }
         Job { set, name, ..job }
     };
     Ok(jobs.into_iter().map(finish).collect())
