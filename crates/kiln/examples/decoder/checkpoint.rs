@@ -15,8 +15,8 @@ pub fn load(stream: &Stream, path: &Path) -> Result<Model> {
     let in_file = |path: &Path, error: &dyn std::fmt::Display| {
         Error::other(format!("{}: {error}", path.display()))
     };
-    let text = std::fs::read_to_string(&config_path).map_err(|e| in_file(&config_path, &e))?;
-    let config = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let text = std::fs::read(&config_path).map_err(|e| in_file(&config_path, &e))?;
+    let config = serde_json::from_str(&encoding_rs::UTF_8.decode(&text).0)
         .map_err(|e| in_file(&config_path, &e))?;
     let shape = shape(&config).map_err(|e| in_file(&config_path, &e))?;
     let bytes = std::fs::read(path).map_err(|e| in_file(path, &e))?;
@@ -61,10 +61,24 @@ fn shape(config: &Value) -> Result<Shape, String> {
             .filter(|value| (1..1 << 24).contains(value));
         value
             .map(|value| value as usize)
-            .ok_or(format!("`{key}` must be a number from 1 to 2²⁴"))
+            .ok_or(format!("`{key}` must be a whole number from 1 to 2²⁴"))
+    };
+    // Only a key that is absent or null has a default. One that cannot be read is an error.
+    let size_or = |key: &str, default| match config[key] {
+        Value::Null => Ok(default),
+        _ => size(key),
+    };
+    let float_or = |table: &Value, key: &str, default| match &table[key] {
+        Value::Null => Ok(default),
+        value => (value.as_f64().map(|value| value as f32))
+            .filter(|value| value.is_finite() && *value > 0.0)
+            .ok_or(format!("`{key}` must be a number above 0, not {value}")),
     };
     // Newer versions of transformers keep RoPE's settings in a table of their own.
-    let rope = config.get("rope_parameters").unwrap_or(config);
+    let rope = (config
+        .get("rope_parameters")
+        .filter(|table| !table.is_null()))
+    .unwrap_or(config);
     if !config["rope_scaling"].is_null()
         || rope.get("rope_type").is_some_and(|kind| kind != "default")
     {
@@ -74,12 +88,12 @@ fn shape(config: &Value) -> Result<Shape, String> {
     Ok(Shape {
         layers: size("num_hidden_layers")?,
         width,
-        head: size("head_dim").unwrap_or(width / heads),
+        head: size_or("head_dim", width / heads)?,
         heads,
-        kv_heads: size("num_key_value_heads").unwrap_or(heads),
+        kv_heads: size_or("num_key_value_heads", heads)?,
         hidden: size("intermediate_size")?,
         vocabulary: size("vocab_size")?,
-        theta: rope["rope_theta"].as_f64().unwrap_or(10_000.0) as f32,
-        epsilon: config["rms_norm_eps"].as_f64().unwrap_or(1e-6) as f32,
+        theta: float_or(rope, "rope_theta", 10_000.0)?,
+        epsilon: float_or(config, "rms_norm_eps", 1e-6)?,
     })
 }
