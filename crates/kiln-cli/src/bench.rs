@@ -4,7 +4,7 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use kiln_tune::{BenchOptions, BenchReport, Variant, label};
+use kiln_tune::{BenchOptions, BenchReport, Variant};
 use serde_json::{Value, json};
 
 use crate::exit::Outcome;
@@ -35,6 +35,9 @@ pub struct Args {
     /// Do not measure the device's peak
     #[arg(long)]
     no_peak: bool,
+    /// Also time the kernel compiled for this launch's sizes and geometry, on CUDA
+    #[arg(long)]
+    specialize: bool,
     #[command(flatten)]
     job: JobFlags,
 }
@@ -47,6 +50,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     let mut options = BenchOptions::default();
     options.target = global.target();
     options.skip_peak = args.no_peak;
+    options.specialize = args.specialize;
     let timer = &mut options.timer;
     timer.cold = args.cold;
     timer.events_only = args.events;
@@ -64,6 +68,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
             "device": report.device,
             "clock": report.clock,
             "cold": args.cold,
+            "specialized": report.variants.iter().any(|variant| variant.is_specialized),
             "peak": report.peak,
             "variants": Value::from_iter(report.variants.iter().map(to_json)),
         }))?,
@@ -77,6 +82,7 @@ fn to_json(variant: &Variant) -> Value {
     json!({
         "kernel": variant.kernel,
         "configuration": variant.configuration,
+        "specialized": variant.is_specialized,
         "median": median,
         "interval": variant.timing.interval(),
         "samples": variant.timing.samples().len(),
@@ -135,7 +141,11 @@ fn show(report: &BenchReport, cold: bool) -> io::Result<()> {
             rate(amount / median, unit) + &share.unwrap_or_default()
         };
         let mut row = vec![
-            format!("{} {}", variant.kernel, label(&variant.configuration)),
+            print::kernel(
+                &variant.kernel,
+                &variant.configuration,
+                variant.is_specialized,
+            ),
             print::seconds(median),
             print::interval(variant.timing.interval()),
             variant.timing.samples().len().to_string(),

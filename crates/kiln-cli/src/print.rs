@@ -88,3 +88,14 @@ pub fn note_if_emulated(device: &kiln_tune::DeviceSummary) {
         );
     }
 }
+
+/// A kernel's name, with its configuration and its form.
+pub fn kernel(
+    name: &str,
+    configuration: &kiln_tune::Configuration,
+    is_specialized: bool,
+) -> String {
+    let text = format!("{name} {}", kiln_tune::label(configuration));
+    let form = if is_specialized { ", specialised" } else { "" };
+    text.trim_end().to_owned() + form
+}

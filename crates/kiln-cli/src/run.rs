@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use kiln_tune::{Array, Check, Destination, RunOptions, RunReport, label};
+use kiln_tune::{Array, Check, Destination, RunOptions, RunReport};
 use serde_json::{Value, json};
 
 use crate::exit::Outcome;
@@ -28,12 +28,18 @@ pub struct Args {
     /// Launch N times on the same buffers, by replaying a graph
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
+    /// Compile the kernel again for this launch's sizes and geometry, on CUDA
+    #[arg(long)]
+    specialize: bool,
     #[command(flatten)]
     job: JobFlags,
 }
 
 pub fn run(args: Args, global: &Global) -> Outcome {
-    let job = args.job.job()?;
+    let mut job = args.job.job()?;
+    if args.specialize {
+        job.set("specialize", true)?;
+    }
     // A bad path is found now, but no draft lies about while a kernel may have to be interrupted.
     let destinations = args.save.iter().map(|(_, to)| Destination::from_word(to));
     let destinations = destinations.collect::<Result<Vec<_>, _>>()?;
@@ -87,7 +93,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
     } else {
         ""
     };
-    let name = format!("{} {}", report.kernel, label(&report.configuration));
+    let name = print::kernel(&report.kernel, &report.configuration, report.is_specialized);
     let mut rows = vec![
         row("device", report.device.to_string()),
         row(
@@ -97,9 +103,8 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
         row(
             "kernel",
             format!(
-                "{}{emulated}{each} ({})",
+                "{}{emulated}{each} ({name})",
                 print::seconds(report.kernel_seconds),
-                name.trim_end()
             ),
         ),
     ];
@@ -153,6 +158,7 @@ fn to_json(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> Value 
         "device": report.device,
         "kernel": report.kernel,
         "configuration": report.configuration,
+        "specialized": report.is_specialized,
         "cached": report.cached,
         "build_seconds": report.build_seconds,
         "kernel_seconds": report.kernel_seconds,

@@ -40,6 +40,9 @@ pub struct Args {
     /// Flush the L2 cache before each timed launch
     #[arg(long)]
     cold: bool,
+    /// Try each configuration both plain and compiled for its launch, on CUDA
+    #[arg(long)]
+    specialize: bool,
     #[command(flatten)]
     job: JobFlags,
 }
@@ -51,6 +54,10 @@ pub fn run(args: Args, global: &Global) -> Outcome {
         "search",
         given(json!({"strategy": args.strategy, "budget": args.budget, "seed": args.seed})),
     )?;
+    if args.specialize {
+        job.vary("specialize", "False, True")?
+            .set("specialize", "specialize")?;
+    }
     let mut options = TuneOptions::default();
     options.target = global.target();
     options.shard = args

@@ -21,6 +21,8 @@ pub struct BenchOptions {
     pub timer: TimerOptions,
     /// Whether to leave out measuring the device's peak.
     pub skip_peak: bool,
+    /// Whether to time each configuration both plain and specialised, whatever the job says.
+    pub specialize: bool,
 }
 
 /// What [`bench()`] measured.
@@ -35,7 +37,7 @@ pub struct BenchReport {
     pub peak: Option<Peak>,
     /// Each configuration, from the fastest.
     pub variants: Vec<Variant>,
-    /// Why the comparison with the job's reference may prove nothing.
+    /// Why a kernel is not specialised, or the comparison with the job's reference may prove nothing.
     pub warnings: Vec<String>,
 }
 
@@ -47,6 +49,8 @@ pub struct Variant {
     pub kernel: String,
     /// The values of the job's parameters.
     pub configuration: Configuration,
+    /// Whether the kernel was compiled for this launch.
+    pub is_specialized: bool,
     /// The time of one launch.
     pub timing: Timing,
     /// Whether it is the fastest, or cannot be told from the fastest.
@@ -74,32 +78,30 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
     };
     let mut driver = Driver::start(&space, &options.target, options.timer, None, false)?;
     driver.set_reference(None, 1)?;
-    let (plans, binaries) = compile(&mut driver, points)?;
+    let mut warnings = Vec::new();
+    let entrants = entrants(&mut driver, points, options, &mut warnings)?;
     // One at a time first, so that a failure names its configuration.
-    for ((&point, plan), binary) in points
-        .iter()
-        .zip(&plans)
-        .zip(&binaries)
-        .filter(|_| points.len() > 1)
-    {
+    for (point, plan, binary) in entrants.iter().filter(|_| points.len() > 1) {
         let request = Request::Race {
             plan: plan.clone().into(),
             best: Some(0.0),
         };
         let reply = driver.ask::<Timing>(&request, &[binary]);
-        driver.blame(point, reply)?;
+        driver.blame(*point, reply)?;
     }
-    let (compared, _) =
-        driver.ask::<Compared>(&Request::Compare { plans }, &Vec::from_iter(&binaries))?;
-
-    let warnings = driver.warnings()?;
+    let (plans, binaries): (_, Vec<_>) = (entrants.iter())
+        .map(|(_, plan, binary)| (plan.clone(), binary))
+        .unzip();
+    let (compared, _) = driver.ask::<Compared>(&Request::Compare { plans }, &binaries)?;
+    warnings.extend(driver.warnings()?);
 
     let mut variants = Vec::new();
-    for ((&point, binary), (timing, size)) in points.iter().zip(binaries).zip(compared.timings) {
+    for ((point, plan, binary), (timing, size)) in entrants.into_iter().zip(compared.timings) {
         let amount = |key, expr| job.read(key, expr, &space.scope(point), |value| value.float());
         variants.push(Variant {
             kernel: binary.about.kernel,
             configuration: space.configuration(point),
+            is_specialized: plan.specialize,
             timing,
             is_best: false,
             bytes: amount("bytes", &job.bytes)?.unwrap_or(size as f64),
@@ -123,6 +125,35 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
         variants,
         warnings,
     })
+}
+
+/// Each configuration in each form that the options ask for, and that its kernel allows.
+fn entrants(
+    driver: &mut Driver,
+    points: &[Point],
+    options: &BenchOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(Point, Plan, Binary)>> {
+    let (plans, binaries) = compile(driver, points)?;
+    let mut entrants = Vec::new();
+    for ((&point, plan), binary) in points.iter().zip(plans).zip(binaries) {
+        let mut forms = vec![plan.clone()];
+        if options.specialize {
+            forms = [false, true]
+                .map(|specialize| Plan {
+                    specialize,
+                    ..plan.clone()
+                })
+                .into();
+        }
+        for form in &mut forms {
+            let tried = driver.try_specializing((form, &binary), warnings);
+            driver.blame(point, tried)?;
+        }
+        forms.dedup();
+        entrants.extend(forms.into_iter().map(|form| (point, form, binary.clone())));
+    }
+    Ok(entrants)
 }
 
 pub(crate) fn compile(driver: &mut Driver, points: &[Point]) -> Result<(Vec<Plan>, Vec<Binary>)> {

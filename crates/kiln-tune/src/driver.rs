@@ -70,6 +70,7 @@ impl<'a> Driver<'a> {
         };
         let mut worker = Worker::start(passes_output_on)?;
         let device = worker.open(&open)?;
+        worker.keep_files(&sources.bytes_of(&build))?;
         open.device = Some(device.id.clone());
         Ok(Self {
             job,
@@ -117,6 +118,7 @@ impl<'a> Driver<'a> {
     fn restart(&self) -> Result<Worker> {
         let mut worker = Worker::start(false)?;
         worker.open(&self.open)?;
+        worker.keep_files(&self.sources.bytes_of(&self.job.launch.build))?;
         if let Some((expectation, binary)) = &self.reference {
             let request = Request::Expect(expectation.clone().into());
             worker.ask::<()>(&request, &Vec::from_iter(binary))?;
@@ -161,6 +163,27 @@ impl<'a> Driver<'a> {
         })
     }
 
+    /// Specialises a plan that asks for it, and gives the seconds that this took. If the kernel does
+    /// not allow that, the plan becomes plain, and `warnings` says why.
+    pub fn try_specializing(
+        &mut self,
+        (plan, binary): (&mut Plan, &Binary),
+        warnings: &mut Vec<String>,
+    ) -> Result<f64> {
+        if !plan.specialize {
+            return Ok(0.0);
+        }
+        match self.ask(&Request::Prepare(plan.clone().into()), &[binary]) {
+            Err(error) if error.kind() == ErrorKind::Compile => {
+                let warning = format!("warning: {error}; it runs plain");
+                warnings.extend((!warnings.contains(&warning)).then_some(warning));
+                plan.specialize = false;
+                Ok(0.0)
+            }
+            reply => Ok(reply?.0),
+        }
+    }
+
     /// What is wrong with the reference, once that is known.
     pub fn doubts(&mut self) -> Result<Option<Doubts>> {
         Ok(self.ask(&Request::Doubts, &[])?.0)
@@ -199,11 +222,12 @@ impl<'a> Driver<'a> {
             None => error.at("the reference"),
         };
         if reference.is_computed() || stand_in.is_some() {
-            let plan = job.plan(
+            let mut plan = job.plan(
                 reference.launch.as_ref().unwrap_or(&job.launch),
                 &scope,
                 &self.sources,
             )?;
+            plan.specialize = false;
             binary = Some(self.compile(&plan).map_err(failed)?);
             expectation.computed = Some((plan, repeat));
         }

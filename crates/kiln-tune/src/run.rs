@@ -46,11 +46,13 @@ pub struct RunReport {
     pub kernel: String,
     /// The values of the job's parameters.
     pub configuration: Configuration,
+    /// Whether the kernel was compiled for this launch, as the job's `specialize` asks.
+    pub is_specialized: bool,
     /// The time to compile, or to find the binary in the cache.
     pub build_seconds: f64,
     /// Whether the binary came from the cache.
     pub cached: bool,
-    /// What the compiler warned of, and why the checks may prove nothing.
+    /// What the compiler warned of, why it is not specialised, and why the checks may prove nothing.
     pub warnings: Vec<String>,
     /// The time of one launch.
     pub kernel_seconds: f64,
@@ -137,17 +139,20 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
     let space = Space::new(job)?;
     let mut driver = Driver::start(&space, &options.target, Default::default(), None, true)?;
     let point = space.default_point()?;
-    let plan = driver.plan(point)?;
+    let mut plan = driver.plan(point)?;
     let binary = driver.compile(&plan)?;
     let repeat = options.repeat.get();
     driver.set_reference(None, repeat)?;
+    let mut warnings = binary.about.warnings.clone();
+    let rebuild_seconds = driver.try_specializing((&mut plan, &binary), &mut warnings)?;
+    let is_specialized = plan.specialize;
     let request = Request::Run {
         plan: plan.into(),
         repeat,
         fetch: options.fetch.clone(),
     };
     let (ran, blobs) = driver.ask::<Ran>(&request, &[&binary])?;
-    let warnings = [binary.about.warnings, driver.warnings()?].concat();
+    warnings.extend(driver.warnings()?);
     let array = |((name, layout, own), data): ((_, _, Arg), _)| {
         let own = own.file().filter(|_| !matches!(own.form, Form::Raw(_)));
         let others = job
@@ -173,7 +178,8 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
         device: driver.device.clone(),
         kernel: binary.about.kernel,
         configuration: space.configuration(point),
-        build_seconds: binary.about.seconds,
+        is_specialized,
+        build_seconds: binary.about.seconds + rebuild_seconds,
         cached: binary.about.cached,
         warnings,
         kernel_seconds: ran.seconds,

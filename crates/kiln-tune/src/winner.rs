@@ -171,6 +171,12 @@ impl Winner {
         self.finalist["configuration"][parameter].as_str()
     }
 
+    /// Whether it won as a specialised kernel. Then call [`Kernel::specialize`] on what
+    /// [`build`](Self::build) gives, with small arrays of integers as [`Constant`](kiln::Constant)s.
+    pub fn is_specialized(&self) -> bool {
+        self.finalist["launch"]["specialize"] == true
+    }
+
     /// The block's shape, if the job gives one.
     pub fn block(&self) -> Option<[usize; 3]> {
         let block = self.finalist["launch"]["block"].as_array()?;

@@ -15,6 +15,7 @@ mod promises;
 #[cfg(target_os = "linux")]
 mod results;
 mod run;
+mod specialize;
 mod support;
 mod tensors;
 mod toolkits;
@@ -36,6 +37,7 @@ fn main() {
         completions::tests(),
         promises::tests(),
         bench::tests(),
+        specialize::tests(),
         tune::tests(),
         #[cfg(target_os = "linux")]
         results::tests(),

@@ -34,7 +34,7 @@ const LAUNCH_KEYS: [&str; 20] = [
     "block",
     "shared_bytes",
 ];
-const JOB_KEYS: [&str; 12] = [
+const JOB_KEYS: [&str; 13] = [
     "version",
     "device",
     "args",
@@ -47,6 +47,7 @@ const JOB_KEYS: [&str; 12] = [
     "search",
     "bytes",
     "flops",
+    "specialize",
 ];
 const REFERENCE_KEYS: [&str; 5] = ["expect", "config", "outputs", "rtol", "atol"];
 
@@ -122,6 +123,7 @@ pub fn set(job: &mut Job, key: &str, field: &Field, folder: &Path) -> Result<()>
         "search" => set_search(job, field)?,
         "bytes" => job.bytes = Some(field.expr()?),
         "flops" => job.flops = Some(field.expr()?),
+        "specialize" => job.launch.specialize = Some(field.expr()?),
         _ => set_launch(&mut job.launch, key, field, folder, &JOB_KEYS)?,
     }
     Ok(())

@@ -79,6 +79,8 @@ pub(crate) struct Launch {
     pub extent: Option<(Extent, Expr)>,
     pub block: Option<Expr>,
     pub shared_bytes: Option<Expr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub specialize: Option<Expr>,
     /// Whether to define the macros that Kernel Tuner defines.
     pub kernel_tuner_macros: bool,
 }

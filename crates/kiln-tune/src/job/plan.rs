@@ -31,6 +31,8 @@ pub struct Plan {
     pub block: Option<Vec<usize>>,
     pub shared_bytes: usize,
     pub cache_config: Option<String>,
+    /// Whether the kernel is compiled again, for this very launch.
+    pub specialize: bool,
     pub args: Vec<Arg>,
     pub buffers: Vec<Arg>,
     pub variables: Vec<(String, Arg)>,
@@ -54,6 +56,10 @@ impl Job {
                 .read("shared_bytes", &launch.shared_bytes, scope, |n| n.count())?)
             .unwrap_or(0),
             cache_config: self.read("cache_config", &launch.cache_config, scope, cache_config)?,
+            specialize: (self.read("specialize", &launch.specialize, scope, |on| {
+                Ok(on.is_true())
+            })?)
+            .unwrap_or(false),
             args: self.args.iter().map(resolve).collect::<Result<_>>()?,
             buffers: self.buffers.iter().map(resolve).collect::<Result<_>>()?,
             variables: self.variables.iter().map(variable).collect::<Result<_>>()?,
@@ -96,7 +102,10 @@ impl Job {
             .iter_mut()
             .for_each(|(_, value)| *value = fill_in(value));
         for (name, value) in &scope[self.problem.len()..] {
-            if sources.mentions(name) && !text::words(&template).any(|word| word == name) {
+            // `kiln tune --specialize` adds this parameter, of which the source knows nothing.
+            let is_ours = name == "specialize" && launch.specialize.is_some();
+            let is_taken = is_ours || text::words(&template).any(|word| word == name);
+            if sources.mentions(name) && !is_taken {
                 // A flag such as `-DTILE=TILE*2` is meant to win. One with a fixed value is not.
                 let is_used = |flag: &String| text::words(flag).any(|word| word == name);
                 if !launch.build.flags.iter().any(is_used) {

@@ -112,6 +112,7 @@ impl Tuner<'_> {
         let (launch, scope) = (&job.launch, self.driver.space.scope(point));
         let mut stored = stored.to_stored();
         stored["cache_config"] = json!(plan.cache_config);
+        stored["specialize"] = json!(plan.specialize);
         stored["block"] = json!(plan.block);
         stored["shared_bytes"] = json!(plan.shared_bytes);
         stored["geometry"] = geometry::to_stored(

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use kiln::Constant;
 use kiln::build::{Bundle, JitOptions};
 use kiln::launch::{RawPointer, also_writes};
 use kiln::prelude::*;
@@ -11,6 +12,7 @@ use kiln::signature::Type;
 use super::arguments::{Arguments, Slot};
 use super::buffers::Guarded;
 use super::build::kernel_name;
+use super::specialize::module_with_source;
 use crate::data::make::{self, Element};
 use crate::data::pack::Packer;
 use crate::error::{Error, ErrorKind, Result, refuse};
@@ -24,6 +26,8 @@ pub struct BufferArg {
     pub element: Element,
     pub is_writable: bool,
     pub memory: Shared,
+    /// The same contents, which a specialised launch passes in place of `memory`.
+    pub constant: Option<Constant<u8>>,
     target: Type,
 }
 
@@ -31,6 +35,8 @@ pub struct Launch {
     pub kernel: Kernel,
     /// In the order of their indices.
     pub buffers: Vec<BufferArg>,
+    /// The time that it took to compile the kernel for this launch.
+    pub rebuild_seconds: f64,
     dims: Dims,
     arguments: Arguments,
 }
@@ -40,22 +46,23 @@ impl Launch {
     pub fn new(
         stream: &Stream,
         plan: &Plan,
-        binary: &[u8],
+        (binary, files): (&[u8], &[Vec<u8>]),
         pool: &mut Vec<Shared>,
     ) -> Result<Self> {
         let device = stream.device();
-        let module = device.load(
-            &Bundle::from_bytes(binary)?.binaries()[0],
-            &JitOptions::new(),
-        )?;
+        let module = match plan.specialize {
+            true => module_with_source(device, plan, files)?,
+            false => device.load(
+                &Bundle::from_bytes(binary)?.binaries()[0],
+                &JitOptions::new(),
+            )?,
+        };
         let kernel = module.kernel(&kernel_name(&plan.build, module.binary())?)?;
-        if let Some(preference) = plan.cache_config.as_deref() {
-            kernel.set_cache_preference(crate::winner::cache_preference(preference))?;
-        }
         let arguments = Arguments::new(plan, kernel.signature(), device.backend())?;
         let mut launch = Self {
             kernel,
             buffers: allocate(stream, &arguments, pool)?,
+            rebuild_seconds: 0.0,
             dims: plan
                 .extent
                 .dims(&plan.size, plan.block.as_deref(), plan.shared_bytes),
@@ -89,6 +96,12 @@ impl Launch {
         for (index, slot) in launch.arguments.pointing(packer)? {
             launch.arguments.slots[index] = slot;
         }
+        if plan.specialize {
+            launch.specialize(stream)?;
+        }
+        if let Some(preference) = plan.cache_config.as_deref() {
+            (launch.kernel).set_cache_preference(crate::winner::cache_preference(preference))?;
+        }
         Ok(launch)
     }
 
@@ -116,6 +129,15 @@ impl Launch {
     }
 
     pub fn enqueue(&self, queue: &impl Enqueue) -> kiln::Result<()> {
+        // SAFETY: nothing vouches for the user's kernel. That is why this process exists: it holds
+        // nothing of value, and is replaced when the kernel misbehaves.
+        self.with_args(|dims, args| unsafe { queue.launch(&self.kernel, dims, args) })
+    }
+
+    pub fn with_args<T>(
+        &self,
+        work: impl FnOnce(Dims, &ArgList<'_>) -> kiln::Result<T>,
+    ) -> kiln::Result<T> {
         let mut borrowed: Vec<_> = self
             .buffers
             .iter()
@@ -138,14 +160,15 @@ impl Launch {
                             list.push(also_writes(memory.view_mut(data)?))
                         }
                         true => list.push_as(arg.target, memory.view_mut(data)?),
-                        false => list.push_as(arg.target, memory.view(data)?),
+                        false => match &arg.constant {
+                            Some(constant) => list.push_as(arg.target, constant),
+                            None => list.push_as(arg.target, memory.view(data)?),
+                        },
                     };
                 }
             }
         }
-        // SAFETY: nothing vouches for the user's kernel. That is why this process exists: it holds
-        // nothing of value, and is replaced when the kernel misbehaves.
-        unsafe { queue.launch(&self.kernel, self.dims, &list) }
+        work(self.dims, &list)
     }
 
     /// Fails if the kernel wrote into a guard band.
@@ -191,6 +214,7 @@ fn allocate(
             element: arguments.element(wanted),
             is_writable: arguments.is_writable(wanted),
             memory,
+            constant: None,
             target: wanted.target,
         });
     }

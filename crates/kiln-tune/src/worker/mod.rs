@@ -13,6 +13,7 @@ mod launch;
 mod protocol;
 mod serve;
 mod session;
+mod specialize;
 mod verify;
 
 use std::fs::File;
@@ -92,6 +93,10 @@ impl Worker {
         Ok(self
             .call("the driver", &Request::Open(open.clone()), &[])?
             .0)
+    }
+
+    pub fn keep_files(&mut self, files: &[&[u8]]) -> Result<()> {
+        Ok(self.call("the worker", &Request::KeepFiles, files)?.0)
     }
 
     pub fn compile(

@@ -31,6 +31,10 @@ pub enum Request {
         arch: Option<String>,
         limit: Duration,
     },
+    /// Comes with a blob for each of the job's kernel files, which specialising compiles again.
+    KeepFiles,
+    /// Makes a plan's launch ready, and runs nothing. Answered with the seconds that its code took.
+    Prepare(Box<Plan>),
     /// Says what later runs are compared with.
     Expect(Box<Expectation>),
     /// Answered with a `Ran`, and a blob for each buffer in `fetch`.

@@ -94,6 +94,11 @@ fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
                 start_clock(limit);
                 reply_with_blobs(build::compile(&build, &binaries, None, Some(&device)));
             }
+            Request::KeepFiles => {
+                session.files = binaries;
+                reply(Ok(()));
+            }
+            Request::Prepare(plan) => reply(session.rehearse(&plan, binary)),
             Request::Expect(expectation) => reply(session.expect(*expectation, binary)),
             Request::Run {
                 plan,

@@ -16,6 +16,8 @@ use crate::timing::{Clock, Timer, TimerOptions, Timing};
 const REPLAY_SECONDS: f64 = 0.02;
 
 pub struct Session<'a> {
+    /// The bytes of the job's kernel files.
+    pub files: Vec<Vec<u8>>,
     stream: &'a Stream,
     timeout: Duration,
     options: TimerOptions,
@@ -26,8 +28,9 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(stream: &'a Stream, open: &Open) -> Self {
-        let (timer, pool, verifier) = Default::default();
+        let (files, timer, pool, verifier) = Default::default();
         Self {
+            files,
             stream,
             timeout: open.timeout,
             options: open.timer,
@@ -46,9 +49,13 @@ impl<'a> Session<'a> {
     }
 
     fn prepare(&mut self, plan: &Plan, binary: &[u8]) -> Result<Launch> {
-        let launch = Launch::new(self.stream, plan, binary, &mut self.pool)?;
+        let launch = Launch::new(self.stream, plan, (binary, &self.files), &mut self.pool)?;
         self.verifier.prepare(self.stream, &launch)?;
         Ok(launch)
+    }
+
+    pub fn rehearse(&mut self, plan: &Plan, binary: &[u8]) -> Result<f64> {
+        Ok(self.prepare(plan, binary)?.rebuild_seconds)
     }
 
     pub fn expect(&mut self, mut expectation: Expectation, binary: &[u8]) -> Result<()> {

@@ -113,6 +113,9 @@ impl Kernel {
     /// It applies to later launches of the module's kernel, through any handle, and to graphs that
     /// are recorded later. OpenCL has no such setting, and there this does nothing.
     pub fn set_cache_preference(&self, preference: cudaFuncCache) -> Result<()> {
+        if let Some(variant) = &self.0.variant {
+            variant.code.set_cache_preference(preference)?;
+        }
         let _entered = self.device().enter()?;
         (self.device().driver()).set_cache_preference(self.function().handle, preference)
     }

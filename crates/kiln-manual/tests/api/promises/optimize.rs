@@ -8,6 +8,7 @@ use kiln::bytemuck::NoUninit;
 use kiln::graph::{KernelVerdict, Optimization};
 use kiln::launch::{self, Arg, Args, Varying};
 use kiln::prelude::*;
+use kiln_tune::{BenchOptions, RunReport, Variant, Winner};
 
 functions! {
     Stream::optimize(this: &Stream, graph: &mut Graph) -> Result<Optimization>;
@@ -26,6 +27,13 @@ functions! {
     KernelVerdict::why_plain(this: &KernelVerdict) -> Option<&str>;
     KernelVerdict::overlaps(this: &KernelVerdict) -> bool;
     KernelVerdict::saved(this: &KernelVerdict) -> Option<Duration>;
+    Winner::is_specialized(this: &Winner) -> bool;
+}
+
+fields! {
+    BenchOptions { specialize: bool }
+    Variant { is_specialized: bool }
+    RunReport { is_specialized: bool }
 }
 
 traits! {
