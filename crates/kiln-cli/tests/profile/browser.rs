@@ -184,6 +184,10 @@ impl Browser {
                 _ if fingers.is_empty() => "touchEnd",
                 _ => "touchMove",
             };
+            if fingers.is_empty() && path.len() > 1 {
+                // Fingers that lift while moving start a fling, which the next tap would only stop.
+                std::thread::sleep(Duration::from_millis(200));
+            }
             let points = fingers.iter().enumerate();
             let points =
                 Vec::from_iter(points.map(|(id, [x, y])| json!({ "id": id, "x": x, "y": y })));
