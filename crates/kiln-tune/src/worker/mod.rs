@@ -96,7 +96,7 @@ impl Worker {
     }
 
     pub fn keep_files(&mut self, files: &[&[u8]]) -> Result<()> {
-        Ok(self.call("the worker", &Request::KeepFiles, files)?.0)
+        (self.call::<()>("the worker", &Request::KeepFiles, files)).map(drop)
     }
 
     pub fn compile(
