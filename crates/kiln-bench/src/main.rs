@@ -11,6 +11,7 @@ mod copies;
 mod decoder;
 mod emulator;
 mod graphs;
+mod growth;
 mod heap;
 mod launch;
 mod logs;
@@ -41,6 +42,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("recording", scaling::recording),
     ("churn", scaling::churn),
     ("readers", scaling::readers),
+    ("growth", growth::run),
     ("logs", logs::run),
     ("emulator", emulator::run),
     // Last, since CUPTI stays in the process.
