@@ -1,8 +1,8 @@
 //! The files of a log: one, or one for each context.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Config, Entry, Kind, LogWriter, Record};
 use crate::{Backend, Error, ErrorKind, Result};
@@ -113,7 +113,7 @@ impl LogFiles {
     fn open(&mut self, context: Option<(Backend, u32, u32)>) -> usize {
         let index = self.files.len();
         let backend = |context: Option<(Backend, u32, u32)>| context.map(|(backend, ..)| backend);
-        let path = match &self.pattern {
+        let mut path = match &self.pattern {
             Pattern::Given(path) => path.to_str().map_or(path.clone(), |text| {
                 let text = text.replace("%p", &std::process::id().to_string());
                 text.replace("%d", &index.to_string()).into()
@@ -127,7 +127,17 @@ impl LogFiles {
                 format!("{api}_profile_{}.log", siblings.count()).into()
             }
         };
-        let created = File::create(&path);
+        let mut created = create(&path);
+        if created
+            .as_ref()
+            .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        {
+            let taken = path.display().to_string();
+            (path.as_mut_os_string()).push(format!(".{}", std::process::id()));
+            let message = format!("another process is writing {taken}, so this one writes");
+            super::environment::warn(format_args!("{message} {}", path.display()));
+            created = create(&path);
+        }
         self.files.push(LogFile {
             context,
             path,
@@ -170,6 +180,23 @@ impl LogFiles {
         }
         self.error.get_or_insert(Error::new(ErrorKind::Io, message));
     }
+}
+
+/// Empties a file and locks it, or fails with `WouldBlock`. A pipe, a device, or a descriptor such
+/// as a redirected `/dev/stdout` is appended to.
+fn create(path: &Path) -> io::Result<File> {
+    let file = File::options().append(true).create(true).open(path)?;
+    let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+    if file.metadata()?.is_file() && !descriptors.iter().any(|start| path.starts_with(start)) {
+        // Windows cannot empty a file through a handle that appends.
+        let file = File::options().write(true).open(path)?;
+        // Some cluster file systems have no locks, which is no reason to stop.
+        if let Err(busy @ TryLockError::WouldBlock) = file.try_lock() {
+            return Err(busy.into());
+        }
+        return file.set_len(0).map(|()| file);
+    }
+    Ok(file)
 }
 
 impl LogFile {

@@ -16,6 +16,7 @@ kiln_testkit::tests! {
         kernels_copies_and_ranges_are_recorded_in_order,
         only_work_between_start_and_stop_is_recorded,
         a_log_that_cannot_be_written_is_an_error_and_stops_nothing,
+        a_log_in_use_and_a_redirected_one_keep_their_text,
         compute_profile_logs_an_unchanged_program,
         ranges_in_a_loop_hold_the_work_of_each_turn;
     cuda:
@@ -314,6 +315,29 @@ fn a_log_that_cannot_be_written_is_an_error_and_stops_nothing(device: &Device) -
         saxpy.run(2)?;
         refused(profiler.finish(), ErrorKind::Io, &["/dev/full", "No space"]);
         assert_eq!(saxpy.stream.download(&saxpy.y)?, [2.0; N]);
+        Ok(())
+    })
+}
+
+fn a_log_in_use_and_a_redirected_one_keep_their_text(device: &Device) -> Outcome {
+    alone(device, || {
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("log");
+        fs::write(&path, "first\n")?;
+        let held = fs::File::options().append(true).open(&path)?;
+        held.lock()?;
+        Profiler::builder().log(&path).start()?.finish()?;
+        let own = fs::read_to_string(path.with_extension(std::process::id().to_string()))?;
+        assert!(own.ends_with("# KILN_END\n"), "{own}");
+        #[cfg(target_os = "linux")]
+        {
+            let descriptor = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&held));
+            Profiler::builder().log(descriptor).start()?.finish()?;
+            assert!(fs::read_to_string(&path)?.starts_with("first\n# "));
+        }
+        drop(held);
+        Profiler::builder().log(&path).start()?.finish()?;
+        assert!(fs::read_to_string(&path)?.starts_with("# "));
         Ok(())
     })
 }
