@@ -174,7 +174,9 @@ impl Log {
         for delimiter in [b',', b';', b'\t'].into_iter().filter(|_| may_be) {
             let mut cells = Cells::new(delimiter);
             cells.split(line);
-            let columns: Vec<_> = cells.iter().map(str::to_ascii_lowercase).collect();
+            // A title may have been retyped, as `Gridsize X`.
+            let title = |cell: &str| cell.to_ascii_lowercase().replace(' ', "");
+            let columns: Vec<_> = cells.iter().map(title).collect();
             let has = |needed| columns.iter().any(|name| name == needed);
             let nsight = nsight::Table::new(&columns);
             if nsight.is_some() || (has("method") && has("gputime")) {
@@ -336,10 +338,12 @@ impl Row {
                     _ => return Some(()),
                 };
                 // One column for each axis, or all axes in one, as in `gridsize=[ 64, 1 ]`.
-                let first = ["x", "y", "z"]
-                    .iter()
-                    .position(|axis| *axis == first)
-                    .unwrap_or(0);
+                let first = match first.trim_start_matches(['_', '-', '.']) {
+                    "" | "x" | "3d" => 0,
+                    "y" => 1,
+                    "z" => 2,
+                    _ => return Some(()),
+                };
                 for (size, text) in sizes.get_or_insert([1; 3])[first..]
                     .iter_mut()
                     .zip(value.split(','))

@@ -215,6 +215,10 @@ fn a_log_that_was_saved_again_reads_the_same() {
         .unwrap(),
         entries(format!("{columns}\nk,1,64,16,7,\nmemset,2,,,7,4000\n")).unwrap()
     );
+    assert_eq!(
+        entries("method,GPU time,Gridsize X,gridsize_y\nk,1,4,2\n").unwrap(),
+        entries("method,gputime,gridsizeX,gridsizeY\nk,1,4,2\n").unwrap()
+    );
     let german = "My run;;\n\"Method\";GPUtime;cputime\n\"a;b\";1,5;2\n;;\n";
     assert_eq!(
         summary_of(german),
