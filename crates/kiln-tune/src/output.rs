@@ -4,7 +4,7 @@
 //! as in `-o /dev/stdout >> log`. A file is replaced whole or not at all. A stream is appended to.
 
 use std::fs::{self, File, Metadata, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,6 +12,10 @@ use tempfile::TempPath;
 
 /// Linux follows no more links than this in one path.
 const MOST_LINKS: usize = 40;
+
+/// How every results file of kiln's starts.
+pub(crate) const RESULTS_START: &str =
+    "{\"schema_version\": \"1.0.0\", \"metadata\": {\"timeunit\": \"milliseconds\"},\n\"kiln\": ";
 
 static TOOK_STDOUT: AtomicBool = AtomicBool::new(false);
 
@@ -36,9 +40,14 @@ enum Draft {
 }
 
 impl OutputFile {
-    /// Starts a file that will replace `path`.
+    /// Starts a file that will replace `path`, unless that holds tuning results.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        let path = path.as_ref();
+        spare_results(path.as_ref())?;
+        Self::create_results(path.as_ref())
+    }
+
+    /// As [`create`](Self::create), for a caller that keeps the results which `path` holds.
+    pub(crate) fn create_results(path: &Path) -> io::Result<Self> {
         let opened = match Self::is_stream(path) {
             true => open_stream(path).map(|file| (file, Draft::None)),
             false => open_draft(&last_link(path)),
@@ -54,10 +63,15 @@ impl OutputFile {
     /// Finds out whether `path` can be written, and leaves nothing behind. Call it before the work
     /// starts, so that a bad path costs no time.
     pub fn check(path: impl AsRef<Path>) -> io::Result<()> {
+        spare_results(path.as_ref())?;
+        Self::check_results(path.as_ref())
+    }
+
+    pub(crate) fn check_results(path: &Path) -> io::Result<()> {
         // Opening a pipe and closing it again would end its reader.
-        match Self::is_stream(path.as_ref()) {
+        match Self::is_stream(path) {
             true => Ok(()),
-            false => Self::create(path).map(drop),
+            false => Self::create_results(path).map(drop),
         }
     }
 
@@ -91,6 +105,7 @@ impl OutputFile {
     /// Opens a file that grows in place, so that it is of use after a crash. No other command can
     /// open it meanwhile. The caller empties it, unless it [is a stream](Self::is_stream).
     pub fn open_log(path: &Path) -> io::Result<File> {
+        spare_results(path)?;
         let opened = match Self::is_stream(path) {
             true => open_stream(path).map(Some),
             false => open_locked(path),
@@ -136,6 +151,21 @@ impl Write for OutputFile {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush().map_err(|error| naming(&self.path, error))
+    }
+}
+
+/// Tuning can take hours, and a shell completes an output's name to its results all too readily.
+fn spare_results(path: &Path) -> io::Result<()> {
+    let mut start = [0; RESULTS_START.len()];
+    let is_file = path.is_file() && !OutputFile::is_stream(path);
+    let is_read =
+        is_file && File::open(path).is_ok_and(|mut old| old.read_exact(&mut start).is_ok());
+    match is_read && start == RESULTS_START.as_bytes() {
+        true => Err(io::Error::other(format!(
+            "writing {} would replace tuning results; give another name",
+            path.display()
+        ))),
+        false => Ok(()),
     }
 }
 

@@ -53,6 +53,7 @@ fn no_log_script_or_config_is_written_over() -> Outcome {
     folder.write("config", "gridsize\n");
     folder.write("train.sh", "echo trained\n");
     folder.write("t4.json", r#"{"results": []}"#);
+    folder.succeeds("merge t4.json -o tuned.json");
     std::os::unix::fs::symlink("train.sh", folder.path("link"))?;
     refuses(
         &folder,
@@ -65,6 +66,9 @@ fn no_log_script_or_config_is_written_over() -> Outcome {
             "profile -o train.sh true --script=train.sh",
             "merge t4.json -o saxpy.cl",
             "merge t4.json -o t4.json",
+            "profile -o tuned.json true",
+            "report new.log --html tuned.json",
+            "build saxpy.cl --emit bundle -o tuned.json",
         ],
     );
     let mut command = folder.command("profile -o train.sh sh");
@@ -204,6 +208,9 @@ fn a_kernel_can_come_from_a_pipe_and_data_cannot(device: &Device) -> Outcome {
     contains(&bash(tune, 0).out, &["2 correct"]);
     let build = "mkfifo k.cl; cat saxpy.cl >k.cl & \"$0\" build k.cl".into();
     contains(&bash(build, 0).out, &["saxpy("]);
+
+    let job = "\"$0\" run <(echo '// file = \"saxpy.cl\"') --global 1".into();
+    contains(&bash(job, 2).err, &["no kernels", "must end in .toml"]);
 
     for command in ["run", "tune"] {
         let line = SAXPY.replace("iota:4", "raw:/dev/stdin");

@@ -7,7 +7,7 @@ use kiln::Device;
 use kiln_testkit::Outcome;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, contains, items, wait_until};
+use crate::support::{Folder, contains, finish, items, wait_until};
 
 kiln_testkit::tests! {
     host:
@@ -97,6 +97,10 @@ fn other_tuners_files_are_read_in_their_own_units() -> Outcome {
     folder.succeeds("merge microseconds.json -o again.json");
     let first = &folder.read_json("again.json")["results"][0];
     assert!(first["compilation_data"]["registers"] == 32 && first["times"]["framework"] == 3.0);
+
+    finish(folder.program("gzip").arg("t4.json"), 0);
+    let merged = folder.json("merge t4.json.gz -o unzipped.json");
+    assert_eq!(merged["tunings"][0]["correct"], 2);
 
     write("t4.json", "cycles");
     folder.fails("merge t4.json", 2, &["t4.json", "`cycles`"]);

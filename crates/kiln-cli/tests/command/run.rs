@@ -121,6 +121,10 @@ fn a_source_runs_the_same_however_it_was_saved(device: &Device) -> Outcome {
         folder.write("saxpy.*", bytes);
         folder.succeeds(&line);
     }
+    folder.write("saxpy.*", clean.replace(' ', "\u{a0} "));
+    let said = folder.command(&line).output()?;
+    // Some compilers take a no-break space for a space.
+    assert!(said.status.success() || String::from_utf8(said.stderr)?.contains("U+00A0"));
     folder.write("saxpy.*", format!("\n\0{clean}"));
     let said = folder.command(&line).output()?;
     assert!(!said.status.success());

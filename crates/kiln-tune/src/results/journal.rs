@@ -33,7 +33,7 @@ pub struct Journal {
 impl Journal {
     /// Waits for a `merge` into `output`, which is brief, but not for a `tune`.
     pub fn lock(output: &Path) -> Result<Self> {
-        OutputFile::check(output)?;
+        OutputFile::check_results(output)?;
         let mut journal = Self {
             output: output.into(),
             path: beside(output, ".journal"),

@@ -9,7 +9,7 @@ mod merge;
 mod summary;
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -18,7 +18,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::job::Headers;
-use crate::output::OutputFile;
+use crate::output::{OutputFile, RESULTS_START};
 use crate::search::Shard;
 use crate::space::Configuration;
 use crate::timing::Timing;
@@ -254,6 +254,23 @@ impl Tuning {
     }
 }
 
+/// A small file must not be able to fill the memory.
+const MAX_UNZIPPED: u64 = 1 << 30;
+
+/// Published T4 files are often gzipped.
+fn read_unzipped(path: &Path) -> io::Result<String> {
+    let mut bytes = std::fs::read(path)?;
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        let zipped = std::mem::take(&mut bytes);
+        let text = flate2::read::MultiGzDecoder::new(&zipped[..]);
+        text.take(MAX_UNZIPPED + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_UNZIPPED {
+            return Err(io::Error::other("it unzips to over 1 GiB; unzip it first"));
+        }
+    }
+    Ok(crate::text::decode(&bytes))
+}
+
 fn keep_latest<T>(list: &mut Vec<T>, configuration: impl Fn(&T) -> &Configuration) {
     let mut seen = HashSet::new();
     list.reverse();
@@ -283,7 +300,7 @@ impl Results {
         struct Sections {
             kiln: Option<serde::de::IgnoredAny>,
         }
-        let text = crate::text::read(path, u64::MAX)?;
+        let text = read_unzipped(path).map_err(|error| Error::reading(path, error))?;
         let results = match serde_json::from_str(&text) {
             Ok(Sections { kiln: None }) => foreign::read(path, &text).map(|tuning| Self {
                 tunings: vec![tuning],
@@ -312,13 +329,9 @@ impl Results {
 
     /// Writes one result to a line, so that the file can be searched and compared.
     pub fn save(&self, path: &Path) -> Result<()> {
-        let mut file = OutputFile::create(path)?;
+        let mut file = OutputFile::create_results(path)?;
         let section = json!({"version": FORMAT_VERSION, "tunings": self.tunings});
-        writeln!(
-            file,
-            r#"{{"schema_version": "1.0.0", "metadata": {{"timeunit": "milliseconds"}},"#
-        )?;
-        write!(file, "\"kiln\": {section:#},\n\"results\": [")?;
+        write!(file, "{RESULTS_START}{section:#},\n\"results\": [")?;
         let mut separator = "";
         for (index, tuning) in self.tunings.iter().enumerate() {
             for mut trial in tuning.trials.iter().cloned() {

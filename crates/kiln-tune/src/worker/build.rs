@@ -134,11 +134,14 @@ pub fn kernel_name(build: &Build, binary: &kiln::build::Binary) -> Result<String
     match (build.kernel.as_deref().or(default), &names[..]) {
         (Some(name), _) => Ok(name.to_owned()),
         (None, []) => {
-            let example = |name| format!(", as in -k '{name}'");
-            let example = binary.templates().first().map(example).unwrap_or_default();
-            refuse!(
-                "{file} has no kernels; for a template, name an instance with `--kernel`{example}"
-            )
+            let advice = match (binary.templates().first(), binary.diagnostics().first()) {
+                (Some(name), _) => {
+                    format!("for a template, name an instance with `--kernel`, as in -k '{name}'")
+                }
+                (None, Some(warning)) => warning.to_string(),
+                (None, None) => "if it is a job, its name must end in .toml or .json".into(),
+            };
+            refuse!("{file} has no kernels; {advice}")
         }
         (None, _) => refuse!(
             "{file} has {} kernels; choose one with `--kernel`: {}",
