@@ -134,9 +134,9 @@ fn compare(
                 Ok(stream.replay(&mut again)?)
             }),
         ),
-        // SAFETY: as above.
         (
             "kiln, on a stream",
+            // SAFETY: as above.
             Box::new(|batch| Ok(unsafe { batch.step(stream, 1) }?)),
         ),
     ];

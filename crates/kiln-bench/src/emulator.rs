@@ -187,8 +187,8 @@ impl<'a> Instance<'a> {
         arguments.push(&mut c).push(&a).push(&b).push(self.n as i32);
         stream.synchronize()?;
         let dims = Dims::grid(self.grid).block(self.problem.block);
-        // SAFETY: the grid covers exactly the elements of the three buffers.
         let (ran, took) = timed(|| {
+            // SAFETY: the grid covers exactly the elements of the three buffers.
             unsafe { stream.launch(&kernel, dims, arguments) }.and_then(|()| stream.synchronize())
         });
         ran?;

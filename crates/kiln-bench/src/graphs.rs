@@ -220,8 +220,8 @@ fn chain(bench: &mut Bench) -> Result<()> {
             let y = &mut *y.borrow_mut();
             let args = &mut [arg(&1f32), arg(&raw_x), arg(&raw_y), arg(&(N as i32))];
             match (phase, kernel) {
-                // SAFETY: as above.
                 (Phase::Run, None) => (0..REPLAYS * CHAIN)
+                    // SAFETY: as above.
                     .try_for_each(|_| unsafe { cuda.launch(function, 1, N as u32, args) })?,
                 (Phase::Run, Some(kernel)) => {
                     (0..REPLAYS).try_for_each(|_| enqueue(stream, kernel, x, y, 1.0))?

@@ -244,9 +244,12 @@ pub(crate) enum Shuffle {
 
 pub(crate) struct Gather {
     pub sources: Vec<u32>,
-    /// Each result's row, and for each lane and half the lane and the half of `sources` that it takes.
-    pub results: Vec<(u32, [[(u8, u8); 2]; 32])>,
+    /// Each result's row, and where its values come from.
+    pub results: Vec<(u32, Origins)>,
 }
+
+/// For each lane and half of a row, the lane and the half of a gather's sources that it takes.
+type Origins = [[(u8, u8); 2]; 32];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Element {

@@ -132,7 +132,7 @@ pub(crate) struct Page {
 
 impl Page {
     fn cells(&self) -> usize {
-        PAGE_BYTES / 4 << self.split
+        (PAGE_BYTES / 4) << self.split
     }
 
     #[cold]

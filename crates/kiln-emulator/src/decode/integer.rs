@@ -376,7 +376,7 @@ fn arithmetic(name: &str, ty: Ty) -> Option<LaneFn> {
         "add" => Box::new(move |[a, b, ..]| ty.saturate(value(a) + value(b)) as u64),
         "sub" => Box::new(move |[a, b, ..]| ty.saturate(value(a) - value(b)) as u64),
         "neg" => Box::new(|[a, ..]| a.wrapping_neg()),
-        "abs" => Box::new(move |[a, ..]| value(a).abs() as u64),
+        "abs" => Box::new(move |[a, ..]| value(a).unsigned_abs() as u64),
         "min" => Box::new(move |[a, b, ..]| value(a).min(value(b)) as u64),
         "max" => Box::new(move |[a, b, ..]| value(a).max(value(b)) as u64),
         "sad" => Box::new(move |[a, b, c, _]| c.wrapping_add(value(a).abs_diff(value(b)) as u64)),

@@ -80,7 +80,7 @@ impl Layout {
     /// The rows of a fragment's registers. Those of `wmma` may hold the elements more than once.
     fn rows(self, registers: &[Reg]) -> Decoded<Vec<u32>> {
         let needed = (self.count() * self.ty.bits / self.ty.bits.max(32)) as usize;
-        if registers.is_empty() || registers.len() % needed != 0 || registers.len() > 8 {
+        if registers.is_empty() || !registers.len().is_multiple_of(needed) || registers.len() > 8 {
             return Err(wrong_count(needed, registers.len()));
         }
         Ok(registers

@@ -386,13 +386,8 @@ impl Decoder<'_> {
             self.guard = (copy.low, guard.1);
         }
         let decoded = self.dispatch(instruction.name(), &instruction.operands);
-        match decoded.and_then(|()| {
-            if self.modifiers.is_empty() {
-                Ok(())
-            } else {
-                Err(Problem::Form)
-            }
-        }) {
+        let used_every_modifier = self.modifiers.is_empty().then_some(());
+        match decoded.and(used_every_modifier.ok_or(Problem::Form)) {
             Err(Problem::Form) => {
                 return Err(Problem::Lacks(format!(
                     "the instruction `{}`",

@@ -383,7 +383,7 @@ twins! {
     cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2(to: Untyped, from: u64, bytes: usize) =>
         copy_row(address(to), from, bytes, [false, true]);
     cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize) => copy_row(to, from, bytes, [true, true]);
-    cuMemcpyPeer, cuMemcpyPeerAsync(to: u64, _to: CUcontext, from: u64, _from: CUcontext, bytes: usize) =>
+    cuMemcpyPeer, cuMemcpyPeerAsync(to: u64, _target: CUcontext, from: u64, _source: CUcontext, bytes: usize) =>
         copy_row(to, from, bytes, [true, true]);
     cuMemcpy2D_v2, cuMemcpy2DAsync_v2(plane: In<CUDA_MEMCPY2D>) => copy_plane(plane);
     cuMemcpy3D_v2, cuMemcpy3DAsync_v2(volume: In<CUDA_MEMCPY3D>) => copy_volume(volume);

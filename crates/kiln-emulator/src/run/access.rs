@@ -131,7 +131,7 @@ impl Runner<'_> {
                 ReportKind::OutOfBounds,
                 format!("which has {}", bytes(allocation.region.len)),
             )
-        } else if address % u64::from(size) != 0 {
+        } else if !address.is_multiple_of(size.into()) {
             (
                 ReportKind::Misaligned,
                 format!("whose address is not a multiple of {size}"),

@@ -16,7 +16,7 @@ use crate::resource::{Resource, Span, Use};
 use crate::vocabulary::{Handle, HostCall, HostPointer};
 use crate::{Result, View, ViewMut};
 
-/// Names pinned memory that a graph owns. [`Graph::host`] lends it between replays.
+/// Names pinned memory that a graph owns. [`Graph::host`](super::Graph::host) lends it between replays.
 pub struct HostSlot<T> {
     id: u64,
     element: PhantomData<T>,

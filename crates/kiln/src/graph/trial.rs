@@ -97,9 +97,9 @@ impl<'s> Trial<'s> {
                 unsafe { queue.issue(Command::Copy(&copy)) }
             })
         };
-        // SAFETY: the graph is borrowed, so nothing has its pinned memory but its replays, and each
-        // use below comes after a wait for those.
         let host = || {
+            // SAFETY: the graph is borrowed, so nothing has its pinned memory but its replays, and each
+            // use below comes after a wait for those.
             graph.slots.iter().map(|slot| unsafe {
                 std::slice::from_raw_parts_mut(slot.address.get::<u8>(), slot.bytes)
             })

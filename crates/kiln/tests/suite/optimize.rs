@@ -123,8 +123,8 @@ fn a_verdict_is_remembered(device: &Device) -> Outcome {
         stream.zeros::<i32>(32)?,
     );
     let mut optimize = || {
-        // SAFETY: there is an element for each thread.
         let mut graph = stream.record(|rec| {
+            // SAFETY: there is an element for each thread.
             (0..50).try_for_each(|_| unsafe { rec.launch(&add, Dims::global(32), (&mut x, 2)) })
         })?;
         let report = stream.optimize(&mut graph)?;
@@ -277,8 +277,8 @@ fn forced_random_programs_equal_their_plain_runs(device: &Device) -> Outcome {
             program: &[Gather],
             buffers: &mut [Buffer<u32>],
         ) -> kiln::Result<()> {
-            // SAFETY: each buffer has room for the strides, and one that is passed twice is not strided.
             program.iter().try_for_each(|step| {
+                // SAFETY: each buffer has room for the strides, and one that is passed twice is not strided.
                 step.with(stream, buffers, |dims, args| unsafe {
                     queue.launch(kernel, dims, args)
                 })
