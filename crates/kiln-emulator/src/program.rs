@@ -110,6 +110,8 @@ pub(crate) enum Action {
     /// Starts a copy of the access's rows, which is finished by [`Action::AwaitCopies`].
     StartCopy(Box<Access>),
     CommitCopies,
+    /// A thread of a checked kernel is about to end early, so the others may miss it and its values.
+    GiveUp,
     /// Finishes all but this many groups of copies.
     AwaitCopies(u32),
     Fence {

@@ -23,6 +23,8 @@ pub struct Cfg {
     blocks: Vec<Block>,
     order: Vec<usize>,
     dominators: Vec<Option<usize>>,
+    /// Each block's place in a walk of the dominator tree, and the places of those below it.
+    subtrees: Vec<Range<usize>>,
 }
 
 fn ends_block(instruction: &Instruction) -> bool {
@@ -94,8 +96,10 @@ impl Cfg {
             blocks[index].successors = successors;
         }
         let order = reverse_postorder(&blocks);
+        let dominators = dominators(&blocks, &order);
         Ok(Self {
-            dominators: dominators(&blocks, &order),
+            subtrees: subtrees(&dominators, &order),
+            dominators,
             order,
             blocks,
         })
@@ -118,8 +122,8 @@ impl Cfg {
 
     /// Whether every path to `block` passes through `dominator`, or they are the same.
     pub fn dominates(&self, dominator: usize, block: usize) -> bool {
-        std::iter::successors(Some(block), |&block| self.immediate_dominator(block))
-            .any(|block| block == dominator)
+        let subtrees = self.subtrees.get(dominator).zip(self.subtrees.get(block));
+        dominator == block || subtrees.is_some_and(|(outer, own)| !own.is_empty() && outer.contains(&own.start))
     }
 }
 
@@ -167,4 +171,21 @@ fn dominators(blocks: &[Block], order: &[usize]) -> Vec<Option<usize>> {
         }
     }
     dominators
+}
+
+fn subtrees(dominators: &[Option<usize>], order: &[usize]) -> Vec<Range<usize>> {
+    let mut sizes = vec![1; dominators.len()];
+    for &block in order.iter().rev() {
+        dominators[block].into_iter().for_each(|parent| sizes[parent] += sizes[block]);
+    }
+    // Each grows as its children take their places.
+    let mut subtrees = vec![0..0; dominators.len()];
+    for &block in order {
+        let start = dominators[block].map_or(0, |parent| {
+            subtrees[parent].end += sizes[block];
+            subtrees[parent].end - sizes[block]
+        });
+        subtrees[block] = start..start + 1;
+    }
+    subtrees
 }

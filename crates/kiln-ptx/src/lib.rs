@@ -33,6 +33,7 @@ mod lex;
 mod operand;
 mod parse;
 mod passes;
+mod positions;
 mod print;
 mod scope;
 mod tree;
@@ -40,6 +41,8 @@ mod tree;
 use std::fmt;
 
 pub use cfg::{Block, Cfg};
+pub use passes::bounds;
+pub use positions::Positions;
 pub use tree::{
     Directive, Function, Guard, Instruction, Item, Linkage, Loc, Module, Operand, Position, Space,
     Statement, Type, Variable,

@@ -17,7 +17,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kiln_ptx::{Function, Instruction, Loc, Operand, Position, Space, Statement, Type, Variable};
+use kiln_ptx::{Function, Instruction, Operand, Position, Positions, Space, Statement, Type, Variable};
 
 pub(crate) use self::operand::literal;
 use crate::launch::limits;
@@ -128,37 +128,6 @@ pub(crate) fn kernel(
     })
 }
 
-/// Follows `.loc` directives to the line that a report should name.
-#[derive(Default)]
-struct Positions {
-    /// For the place of each inlined call, the line to name there, and the file of the outermost caller.
-    callers: HashMap<Position, (Position, u32)>,
-    current: Option<Position>,
-}
-
-impl Positions {
-    /// Takes the innermost place in the function's own file, since a line of `atomicAdd` in a header helps nobody.
-    fn see(&mut self, loc: &Loc) {
-        let (caller, own_file) = match &loc.inlined {
-            Some((_, call)) => self
-                .callers
-                .get(call)
-                .copied()
-                .unwrap_or((*call, call.file)),
-            None => (loc.position, loc.position.file),
-        };
-        let named = if loc.position.file == own_file {
-            loc.position
-        } else {
-            caller
-        };
-        self.callers.insert(loc.position, (named, own_file));
-        if named.line != 0 {
-            self.current = Some(named);
-        }
-    }
-}
-
 impl Decoder<'_> {
     fn function(&mut self, index: usize, parameters: &[Parameter]) -> Result<Routine, Report> {
         let definition = &self.image.functions[index];
@@ -213,7 +182,7 @@ impl Decoder<'_> {
         for statement in function.statements() {
             match statement {
                 Statement::Instruction(instruction) => {
-                    self.instruction(instruction, positions.current)?
+                    self.instruction(instruction, positions.current())?
                 }
                 Statement::Variable(variable) => self.declare(variable)?,
                 Statement::Label(label) => {
@@ -241,7 +210,7 @@ impl Decoder<'_> {
                 line: self.line,
                 ..Instruction::new("ret", [])
             },
-            positions.current,
+            positions.current(),
         )?;
         self.resolve_jumps()
     }
@@ -437,6 +406,10 @@ impl Decoder<'_> {
             "wmma" => self.wmma(operands),
             "ldmatrix" | "movmatrix" => self.move_matrix(name, operands),
             "tex" | "suld" | "sust" | "txq" | "suq" => self.image_access(name, operands),
+            "pmevent" if operands == [Operand::Int(15)] => {
+                self.emit(Action::GiveUp, Reg::SINK, &[]);
+                Ok(())
+            }
             // Hints, which change no result. Launches never overlap here, so one has no other to wait for.
             "prefetch" | "prefetchu" | "applypriority" | "nanosleep" | "pmevent"
             | "griddepcontrol" => {

@@ -273,7 +273,7 @@ impl Block {
         worker: &mut Worker,
         arrivals: &Arrivals,
     ) -> Result<(), Report> {
-        let Some((barrier, waiter)) = arrivals.first else {
+        let Some((barrier, waiter)) = arrivals.first.filter(|_| !grid.has_given_up()) else {
             return Ok(());
         };
         for &(store, thread) in &self.common.final_stores {

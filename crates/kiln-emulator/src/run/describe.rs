@@ -130,7 +130,7 @@ impl Runner<'_> {
         mask: u32,
         use_: &str,
     ) -> Result<(), Report> {
-        if taint.lanes & mask == 0 {
+        if taint.lanes & mask == 0 || self.grid.has_given_up() {
             Ok(())
         } else {
             Err(self.uninitialized(taint, mask, use_))

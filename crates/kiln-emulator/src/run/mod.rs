@@ -103,6 +103,8 @@ struct Grid<'a> {
     /// For each worker, the count of progress before its last round that changed nothing, or 0 if it is busy.
     idle_at: Vec<AtomicU64>,
     failed: AtomicBool,
+    /// See [`Action::GiveUp`](crate::program::Action::GiveUp).
+    has_given_up: AtomicBool,
     outcome: Mutex<Outcome>,
 }
 
@@ -178,6 +180,7 @@ pub(crate) fn launch(
         progress: AtomicU64::new(1),
         idle_at: (0..workers).map(|_| AtomicU64::new(u64::MAX)).collect(),
         failed: AtomicBool::new(false),
+        has_given_up: AtomicBool::new(false),
         outcome: Mutex::default(),
     };
     thread::scope(|scope| {
@@ -209,6 +212,10 @@ fn unflatten(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
 }
 
 impl Grid<'_> {
+    fn has_given_up(&self) -> bool {
+        self.has_given_up.load(Relaxed)
+    }
+
     fn thread(&self, block: u64, thread: u32) -> Thread {
         Thread {
             block: unflatten(block, self.launch.grid),

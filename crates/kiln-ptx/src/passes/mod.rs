@@ -1,5 +1,6 @@
-//! Rewrites of the tree, one in each file.
+//! Rewrites of the tree, one in each file or folder.
 
+pub mod bounds;
 mod isolate;
 mod read_only;
 mod wait;
