@@ -123,7 +123,8 @@ impl Cfg {
     /// Whether every path to `block` passes through `dominator`, or they are the same.
     pub fn dominates(&self, dominator: usize, block: usize) -> bool {
         let subtrees = self.subtrees.get(dominator).zip(self.subtrees.get(block));
-        dominator == block || subtrees.is_some_and(|(outer, own)| !own.is_empty() && outer.contains(&own.start))
+        dominator == block
+            || subtrees.is_some_and(|(outer, own)| !own.is_empty() && outer.contains(&own.start))
     }
 }
 
@@ -176,7 +177,9 @@ fn dominators(blocks: &[Block], order: &[usize]) -> Vec<Option<usize>> {
 fn subtrees(dominators: &[Option<usize>], order: &[usize]) -> Vec<Range<usize>> {
     let mut sizes = vec![1; dominators.len()];
     for &block in order.iter().rev() {
-        dominators[block].into_iter().for_each(|parent| sizes[parent] += sizes[block]);
+        dominators[block]
+            .into_iter()
+            .for_each(|parent| sizes[parent] += sizes[block]);
     }
     // Each grows as its children take their places.
     let mut subtrees = vec![0..0; dominators.len()];

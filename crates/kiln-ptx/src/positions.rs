@@ -16,10 +16,18 @@ impl Positions {
     /// Takes the innermost place in the function's own file, since a line of `atomicAdd` in a header helps nobody.
     pub fn see(&mut self, loc: &Loc) {
         let (caller, own_file) = match &loc.inlined {
-            Some((_, call)) => self.callers.get(call).copied().unwrap_or((*call, call.file)),
+            Some((_, call)) => self
+                .callers
+                .get(call)
+                .copied()
+                .unwrap_or((*call, call.file)),
             None => (loc.position, loc.position.file),
         };
-        let named = if loc.position.file == own_file { loc.position } else { caller };
+        let named = if loc.position.file == own_file {
+            loc.position
+        } else {
+            caller
+        };
         self.callers.insert(loc.position, (named, own_file));
         if named.line != 0 {
             self.current = Some(named);

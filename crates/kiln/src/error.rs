@@ -43,6 +43,8 @@ pub enum ErrorKind {
     Driver,
     /// Your own code or another library failed: see [`Error::other`].
     Other,
+    /// A checked kernel was about to do wrong, and did not. The device goes on.
+    Check,
 }
 
 /// A failure, with a message that names its cause.

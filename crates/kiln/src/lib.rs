@@ -34,6 +34,7 @@ pub mod profile;
 pub mod stream;
 
 mod backend;
+mod checked;
 mod format;
 mod kernel;
 mod open;
@@ -48,6 +49,7 @@ mod workers;
 pub use build::Module;
 /// The crate whose [`Pod`](bytemuck::Pod) trait marks what buffers can hold.
 pub use bytemuck;
+pub use checked::SafeKernel;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use format::signature;

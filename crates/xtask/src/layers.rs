@@ -28,7 +28,7 @@ const LAYERS: [(&str, &[&str]); 4] = [
     (
         "core",
         &[
-            "build", "device", "kernel", "launch", "memory", "resource", "stream",
+            "build", "checked", "device", "kernel", "launch", "memory", "resource", "stream",
         ],
     ),
     ("features", &["graph", "interop", "open", "profile"]),

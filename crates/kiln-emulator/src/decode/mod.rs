@@ -17,7 +17,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kiln_ptx::{Function, Instruction, Operand, Position, Positions, Space, Statement, Type, Variable};
+use kiln_ptx::{
+    Function, Instruction, Operand, Position, Positions, Space, Statement, Type, Variable,
+};
 
 pub(crate) use self::operand::literal;
 use crate::launch::limits;

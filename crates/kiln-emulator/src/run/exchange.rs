@@ -49,7 +49,10 @@ impl Runner<'_> {
             );
             return Err(self.kernel_fault(ReportKind::DivergentBarrier, &deed, outsiders));
         }
-        if exchange == Exchange::Converge && self.warp.live != ALL_LANES && !self.grid.has_given_up() {
+        if exchange == Exchange::Converge
+            && self.warp.live != ALL_LANES
+            && !self.grid.has_given_up()
+        {
             return Err(self.kernel_fault(
                 ReportKind::DivergentBarrier,
                 "used a matrix instruction in a warp of fewer than 32 threads",

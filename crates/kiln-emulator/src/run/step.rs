@@ -213,7 +213,10 @@ impl<'a> Runner<'a> {
                 compares,
             } => self.atomic(op, access, function, *compares, mask)?,
             Action::StartCopy(access) => self.start_copy(op, access, mask)?,
-            Action::GiveUp => self.grid.has_given_up.store(true, std::sync::atomic::Ordering::Relaxed),
+            Action::GiveUp => self
+                .grid
+                .has_given_up
+                .store(true, std::sync::atomic::Ordering::Relaxed),
             Action::CommitCopies => self.commit_copies(mask),
             Action::AwaitCopies(left) => self.await_copies(*left, mask)?,
             Action::Fence { beyond_block } => self.fence(*beyond_block),

@@ -2,10 +2,13 @@
 
 use std::ffi::CStr;
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
+use kiln_ptx::bounds::Checks;
 use kiln_source::Text;
 
 use super::Driver;
+pub(crate) use super::cuda::build::cxx::demangle;
 use super::cuda::build::{self as cuda, Loader};
 use super::opencl::build::Builder;
 use crate::error::bail;
@@ -26,6 +29,8 @@ pub(crate) struct Loaded {
     pub report: BuildReport,
     /// Whether each kernel's first instruction waits for the kernels ahead of it.
     pub waits_first: bool,
+    /// What its one kernel needs, if that checks its bounds.
+    pub checks: Option<Checks>,
 }
 
 /// What a module was made of, so that its kernels can be built again.
@@ -33,17 +38,22 @@ pub(crate) struct Origin {
     pub source: Source,
     pub options: BuildOptions,
     pub binary: Binary,
+    /// Its PTX with source lines, once a checked kernel has needed it.
+    pub ptx: OnceLock<Result<Arc<kiln_ptx::Module>>>,
 }
 
 /// One kernel of an [`Origin`], to be built again.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Rebuild<'a> {
     /// Its place among the binary's kernels.
     pub index: usize,
-    /// With none, the kernel's PTX is only made to wait.
+    /// With none, the kernel's PTX is only made to wait or to check.
     pub assumptions: Option<&'a Assumptions>,
     /// The blocks that must fit on a multiprocessor, which bounds the registers.
     pub min_blocks: Option<usize>,
+    pub max_registers: Option<u32>,
+    /// Asks for checks of its bounds. It is the plain module, whose variables it then shares.
+    pub checked_in: Option<ModuleHandle>,
     pub waits_first: bool,
 }
 
@@ -89,6 +99,10 @@ impl Driver {
             Self::Cuda(context) => {
                 Loader::new(self, context, device).rebuild(&units, origin, rebuild)
             }
+            Self::OpenCl(_) if rebuild.checked_in.is_some() => bail!(
+                Unsupported,
+                "only CUDA kernels can be checked; Oclgrind finds the bad accesses of an OpenCL program"
+            ),
             Self::OpenCl(_) => bail!(Unsupported, "only CUDA kernels are specialised"),
         }
     }

@@ -31,6 +31,7 @@ impl Device {
             source: source.clone(),
             options: options.clone(),
             binary: binary.clone(),
+            ptx: Default::default(),
         };
         // SAFETY: the driver has just loaded the code on this device.
         let program = unsafe { Program::new(self, loaded, Some(origin)) };
@@ -38,6 +39,7 @@ impl Device {
             program,
             binary,
             report,
+            checked: Default::default(),
         })
     }
 

@@ -1,14 +1,19 @@
 //! Code on a device.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::{Binary, BuildReport, Diagnostic, Format};
+use crate::checked::setting::{self, Setting};
+use crate::checked::{self, SafeKernel};
 use crate::error::bail;
 use crate::format::signature::{Signature, Type};
 use crate::format::{c_string, names};
 use crate::kernel::Program;
+use crate::sync::{Mutex, lock};
 use crate::{Buffer, Device, Kernel, Result};
 
 /// Kernels that are loaded on a device. Each kernel keeps its code alive, so this may be dropped.
@@ -31,6 +36,8 @@ pub struct Module {
     pub(super) program: Program,
     pub(super) binary: Binary,
     pub(super) report: BuildReport,
+    /// Checked code, by the kernel's place and whether `KILN_CHECK` asked for it.
+    pub(super) checked: Arc<Mutex<HashMap<(usize, bool), Kernel>>>,
 }
 
 impl Module {
@@ -38,8 +45,53 @@ impl Module {
     ///
     /// An overloaded name needs its parameters, as in `scale(float*)`.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.program
-            .kernel(names::kernel(&self.binary.0, name)?, None)
+        let index = names::kernel(&self.binary.0, name)?;
+        match Setting::get()?.bounds {
+            true => self.checked(index, true, setting::checked_if_possible),
+            false => self.program.kernel(index, None),
+        }
+    }
+
+    /// Like [`kernel`](Self::kernel), with a check before each access, so that its launches need
+    /// no `unsafe`. It shares the module's variables.
+    ///
+    /// The first call compiles the source to PTX, unless the cache has that. It is `Unsupported`,
+    /// with the reason and the line, for OpenCL, for code with no source or PTX, and for a kernel
+    /// that does what cannot be checked, such as recursion.
+    ///
+    /// ```
+    /// # use kiln::prelude::*;
+    /// let device = Device::open("emulator")?;
+    /// let source = Source::cuda("set.cu", "__global__ void set(int* x) { x[threadIdx.x] = 7; }");
+    /// let set = device.build(&source, &BuildOptions::new())?.safe_kernel("set")?;
+    /// let stream = device.stream()?;
+    /// let mut x = stream.zeros::<i32>(3)?;
+    /// stream.launch_safe(&set, Dims::grid(1).block(4), (&mut x,))?;
+    /// let error = stream.synchronize().unwrap_err().to_string();
+    /// assert_eq!(error, "`set` wrote x[3], but `x` has 3 elements (set.cu:1, block 0, thread 3)");
+    /// # Ok::<(), kiln::Error>(())
+    /// ```
+    pub fn safe_kernel(&self, name: &str) -> Result<SafeKernel> {
+        self.checked(
+            names::kernel(&self.binary.0, name)?,
+            false,
+            checked::with_checks,
+        )
+        .map(SafeKernel)
+    }
+
+    fn checked(
+        &self,
+        index: usize,
+        is_optional: bool,
+        build: fn(Kernel) -> Result<Kernel>,
+    ) -> Result<Kernel> {
+        if let Some(known) = lock(&self.checked).get(&(index, is_optional)) {
+            return Ok(known.clone());
+        }
+        let built = build(self.program.kernel(index, None)?)?;
+        let _older = lock(&self.checked).insert((index, is_optional), built.clone());
+        Ok(built)
     }
 
     /// A CUDA `__constant__` or `__device__` variable, as a buffer of its elements.

@@ -13,6 +13,7 @@ pub(crate) use retire::Lifetimes;
 
 use crate::Result;
 use crate::backend::{Driver, Entered};
+use crate::checked::Reports;
 use crate::error::bail;
 use crate::memory::{Allocator, Staging};
 use crate::sync::{Mutex, lock};
@@ -46,6 +47,7 @@ struct Inner {
     allocator: Allocator,
     staging: Staging,
     lifetimes: Lifetimes,
+    reports: Reports,
     /// They keep a foreign context alive, so they come after the driver.
     keepers: Mutex<Vec<Keeper>>,
 }
@@ -105,6 +107,7 @@ impl Device {
             allocator: Allocator::new(&info),
             staging: Staging::new(&info),
             lifetimes: Lifetimes::default(),
+            reports: Reports::default(),
             info,
             keepers: Mutex::default(),
         }))
@@ -131,11 +134,12 @@ impl Device {
     /// Blocks until the work of all its streams has ended, those that were dropped included.
     pub fn synchronize(&self) -> Result<()> {
         self.expect_may_block()?;
-        let queues = self.lifetimes().queues();
+        let (watches, queues) = (self.reports().watch_all(), self.lifetimes().queues());
         queues.iter().try_for_each(|queue| queue.synchronize())?;
         let waiter = self.stream()?;
         self.lifetimes().wait_for_retired(&waiter.queue)?;
-        waiter.synchronize()
+        waiter.synchronize()?;
+        self.reports().take(&watches)
     }
 
     pub(crate) fn key(&self) -> DeviceKey {
@@ -188,6 +192,11 @@ impl Device {
         &self.0.lifetimes
     }
 
+    #[inline]
+    pub(crate) fn reports(&self) -> &Reports {
+        &self.0.reports
+    }
+
     /// Runs `release` once all work that is enqueued on the device now has ended.
     pub(crate) fn retire(&self, release: impl FnOnce(&Driver) + Send + 'static) {
         self.0.lifetimes.retire(&self.0.driver, Box::new(release));
@@ -199,7 +208,11 @@ impl Drop for Inner {
         if let Ok(_entered) = self.driver.enter() {
             self.staging.release(&self.driver);
         }
-        self.lifetimes.finish(&self.driver);
+        if self.lifetimes.finish(&self.driver)
+            && let Ok(_entered) = self.driver.enter()
+        {
+            self.reports.release(&self.driver);
+        }
     }
 }
 

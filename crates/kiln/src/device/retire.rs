@@ -101,8 +101,11 @@ impl Lifetimes {
     }
 
     /// Waits for everything that was retired, and releases it. Only for the device's drop.
-    pub fn finish(&self, driver: &Driver) {
+    /// Returns whether that proved all work to have ended.
+    pub fn finish(&self, driver: &Driver) -> bool {
         self.release_while(driver, |fence| driver.wait_on_host(fence).is_ok());
+        let state = lock(&self.0);
+        state.retired.is_empty() && !state.lost_track
     }
 
     fn release_while(&self, driver: &Driver, passed: impl Fn(Fence) -> bool) {

@@ -37,6 +37,7 @@ pub use recorder::Recorder;
 use recorder::Recording;
 use step::{Held, Op, Step};
 
+use crate::checked::Mailbox;
 use crate::error::bail;
 use crate::kernel::Variant;
 use crate::launch::{self, Args, Dims};
@@ -82,6 +83,8 @@ pub struct Graph {
     edited: bool,
     native: Option<Native>,
     instantiations: usize,
+    /// Where its checked kernels report, if it has had any.
+    mailbox: Option<Arc<Mailbox>>,
     /// The end of the last replay, if the graph has pinned memory and that replay was enqueued whole.
     last_replay: Option<Event>,
 }
@@ -102,6 +105,7 @@ impl Graph {
             edited: false,
             native: None,
             instantiations: 0,
+            mailbox: None,
             last_replay: None,
         };
         graph.refresh()?;
@@ -155,23 +159,41 @@ impl Graph {
     /// # Safety
     /// As for [`Enqueue::launch`](crate::Enqueue::launch).
     pub unsafe fn update(&mut self, launch: usize, dims: Dims, args: impl Args) -> Result<()> {
-        let found = self.launches.get(launch);
-        let found = found.map(|&index| (index, &self.steps[index].op));
-        let Some((index, Op::Launch(kernel, _))) = found else {
-            let count = self.launches.len();
-            bail!(
-                InvalidInput,
-                "there is no launch {launch}: the graph has {count}, counted from 0"
-            );
-        };
-        let kernel = kernel.clone();
+        let (index, kernel) = self.launch(launch)?;
         args.with_slots(|slots| {
             // The kernel is on the graph's device, or it could not have been recorded.
-            launch::prepare(kernel.device(), &kernel, &dims, slots, |launch, uses| {
+            launch::prepare(None, &kernel, &dims, slots, |launch, uses| {
                 self.replace_launch(index, &kernel, launch, uses);
                 Ok(())
             })
         })
+    }
+
+    /// Like [`update`](Self::update), for a launch that [`launch_safe`](crate::Enqueue::launch_safe) recorded.
+    pub fn update_safe(&mut self, launch: usize, dims: Dims, args: impl Args) -> Result<()> {
+        let (_, kernel) = self.launch(launch)?;
+        if kernel.checked().is_none_or(|checked| checked.is_optional()) {
+            bail!(
+                InvalidInput,
+                "launch {launch}, of `{}`, is not checked; record it with `launch_safe`, or use `update`",
+                kernel.name()
+            );
+        }
+        // SAFETY: its code keeps to its launch's bounds, and has no other launches.
+        unsafe { self.update(launch, dims, args) }
+    }
+
+    /// The step and the kernel of a launch.
+    fn launch(&self, launch: usize) -> Result<(usize, Kernel)> {
+        let found = self.launches.get(launch);
+        match found.and_then(|&index| Some((index, &self.steps.get(index)?.op))) {
+            Some((index, Op::Launch(kernel, _))) => Ok((index, kernel.clone())),
+            _ => bail!(
+                InvalidInput,
+                "there is no launch {launch}: the graph has {}, counted from 0",
+                self.launches.len()
+            ),
+        }
     }
 
     fn replace_launch(&mut self, index: usize, kernel: &Kernel, launch: &Launch, uses: &[Use<'_>]) {
@@ -184,6 +206,7 @@ impl Graph {
             if **old != *launch {
                 old.geometry = step::in_graph(launch.geometry);
                 old.args.copy_from(&launch.args);
+                old.bounds.clone_from(&launch.bounds);
                 (step.changed, self.edited) = (true, true);
             }
         } else {
@@ -200,7 +223,7 @@ impl Graph {
         let AdoptedHost { address, len, .. } = slot.find(&self.slots)?;
         match (&self.last_replay, self.identity.tracker.home()) {
             (Some(end), _) => end.synchronize()?,
-            (None, Some(queue)) => queue.synchronize()?,
+            (None, Some(queue)) => queue.finish()?,
             (None, None) => {}
         }
         // SAFETY: the slot's id vouches for `T`. Only this graph has the memory, no replay is in
@@ -252,6 +275,10 @@ impl Graph {
             }
         }
         if self.stale {
+            let is_checked = |step: &Step| matches!(&step.op, Op::Launch(kernel, _) if kernel.checked().is_some());
+            if self.mailbox.is_none() && self.steps.iter().any(is_checked) {
+                self.mailbox = Some(Arc::new(self.device().reports().mailbox(self.device())?));
+            }
             self.watched = order::steps_to_watch(&self.steps);
             let plan = edges::plan(&self.steps, 0);
             if plan != self.plan {
@@ -286,7 +313,7 @@ impl Graph {
             self.steps.iter_mut().for_each(|step| step.changed = false);
         }
         if self.native.is_none() && self.why_step_by_step().is_none() {
-            self.native = Some(Native::new(self.device(), &self.steps, &self.plan)?);
+            self.native = Some(Native::new(self)?);
             self.instantiations += 1;
         }
         Ok(())

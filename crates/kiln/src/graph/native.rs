@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::Graph;
 use super::edges::{Node, Plan};
 use super::step::{Op, Step};
 use crate::backend::graphs::{Condition, Executable, GraphDriver, GraphNode};
+use crate::checked::Mailbox;
 use crate::error::bail;
 use crate::kernel::Variant;
 use crate::resource::Use;
 use crate::trace::span;
-use crate::vocabulary::{GraphHandle, Handle, HostCall, InstanceHandle, NodeHandle};
+use crate::vocabulary::{Command, GraphHandle, Handle, HostCall, InstanceHandle, NodeHandle};
 use crate::{Device, Result};
 
 pub(super) struct Native {
@@ -22,6 +24,7 @@ pub(super) struct Native {
     calls: HashMap<usize, Arc<HostCall>>,
     /// The graph's nodes name their first code even after the instance has been patched.
     _variants: Vec<Arc<Variant>>,
+    mailbox: Option<Arc<Mailbox>>,
     is_on_device: bool,
 }
 
@@ -58,7 +61,8 @@ impl Native {
         })
     }
 
-    pub fn new(device: &Device, steps: &[Step], plan: &Plan) -> Result<Self> {
+    pub fn new(recorded: &Graph) -> Result<Self> {
+        let (device, steps, plan) = (recorded.device(), &recorded.steps[..], &recorded.plan);
         span!(DEBUG, "instantiate", steps = steps.len());
         let driver = graph_driver(device)?;
         let _entered = device.enter()?;
@@ -75,6 +79,7 @@ impl Native {
                 .iter()
                 .filter_map(|step| step.variant.clone())
                 .collect(),
+            mailbox: recorded.mailbox.clone(),
             is_on_device: false,
         };
         native.add(driver, graph, steps, plan, None)?;
@@ -144,7 +149,13 @@ impl Native {
                 (Op::Foreign(captured), ..) => {
                     captured.with_graph(|child| add(GraphNode::Child(child)))?
                 }
-                _ => add(step.command().map_or(GraphNode::Empty, GraphNode::Work))?,
+                _ => {
+                    let work = |command: Command<'_>| {
+                        driver.add_node(graph, GraphNode::Work(command), &after)
+                    };
+                    step.with_command(self.mailbox.as_deref(), work)
+                        .unwrap_or_else(|| add(GraphNode::Empty))?
+                }
             };
             if let Op::Call(call) = &step.op {
                 self.calls.insert(index, call.clone());
@@ -171,8 +182,9 @@ impl Native {
         }
         for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.changed) {
             let (instance, node) = (self.executable.instance, self.nodes[index]);
-            if let Some(command) = step.command() {
-                driver.patch_node(instance, node, command)?;
+            let patch = |command: Command<'_>| driver.patch_node(instance, node, command);
+            if let Some(patched) = step.with_command(self.mailbox.as_deref(), patch) {
+                patched?;
             } else if let Op::Foreign(captured) = &step.op {
                 captured.with_graph(|child| driver.patch_child(instance, node, child))?;
             }

@@ -340,7 +340,7 @@ fn apply(graph: &mut Graph, groups: &[Group]) {
 fn time(graph: &mut Graph, groups: &mut [Group], trial: &Trial<'_>) -> Result<[Duration; 2]> {
     let instantiate = |graph: &mut Graph, groups: &[Group]| {
         apply(graph, groups);
-        Native::new(graph.device(), &graph.steps, &graph.plan)
+        Native::new(graph)
     };
     let is_faster = |new: Duration, old: Duration| new < old.mul_f64(1.0 - MARGIN);
     let (began, mut best) = (Instant::now(), instantiate(graph, groups)?);
@@ -385,6 +385,7 @@ fn verdicts(graph: &Graph, groups: &[Group]) -> Option<(Cache, blake3::Hash)> {
             .or_insert_with(|| origin.binary.hash());
         let launches = (
             group.kernel.name(),
+            group.kernel.checked().is_some(),
             group.assumptions.as_ref().ok(),
             group.shared_bytes,
             &group.steps,

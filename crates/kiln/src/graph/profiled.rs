@@ -15,13 +15,12 @@ pub(super) fn announce(steps: &[Step]) {
 /// What the profiler will see of a step, if anything.
 fn key(step: &Step) -> Option<Key> {
     match &step.op {
-        Op::Launch(kernel, launch) if !launch.geometry.is_empty() => {
+        Op::Launch(..) => {
+            let (code, launch) = step
+                .code()
+                .filter(|(_, launch)| !launch.geometry.is_empty())?;
             let sizes = [launch.geometry.grid, launch.geometry.block];
             let [grid, block] = sizes.map(|sizes| sizes.map(|size| size as u32));
-            let code = step
-                .variant
-                .as_ref()
-                .map_or(kernel, |variant| &variant.code);
             Some(code.0.profile_key.launched_with(grid, block))
         }
         Op::Fill(_) => Some(Key::FILL),

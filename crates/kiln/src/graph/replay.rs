@@ -5,6 +5,7 @@ use super::native::graph_driver;
 use super::order::outdated;
 use super::profiled;
 use super::step::{Held, Op, Step};
+use crate::checked::Mailbox;
 use crate::error::bail;
 use crate::ranges::{self, Walk};
 use crate::resource::Use;
@@ -21,7 +22,7 @@ impl Stream {
         graph.last_replay = None;
         while !self.try_replay(graph)? {}
         if !graph.slots.is_empty() {
-            graph.last_replay = Some(Event::record(&self.queue, false)?);
+            graph.last_replay = Some(Event::for_user(&self.queue, false)?);
         }
         Ok(())
     }
@@ -35,6 +36,7 @@ impl Stream {
         let replay = Replay {
             stream: self,
             uses: &graph.uses,
+            mailbox: graph.mailbox.as_deref(),
         };
         replay.ordered(|| {
             // Asked only now, since a table that another thread has just written is ordered ahead.
@@ -59,6 +61,7 @@ impl Stream {
 pub(super) struct Replay<'a> {
     pub stream: &'a Stream,
     pub uses: &'a [Held],
+    pub mailbox: Option<&'a Mailbox>,
 }
 
 impl Replay<'_> {
@@ -73,7 +76,13 @@ impl Replay<'_> {
                      loan has ended"
                 );
             }
-            enqueue()
+            // Even after an error, some of the steps may be running.
+            let enqueued = enqueue();
+            self.stream
+                .queue
+                .watching
+                .follow(self.mailbox.map(Mailbox::watch).as_slice());
+            enqueued
         })
     }
 
@@ -110,8 +119,8 @@ impl Replay<'_> {
                 match &step.op {
                     Op::Foreign(captured) => captured.with_instance(|graph| self.launch(graph))?,
                     _ => step
-                        .command()
-                        .map_or(Ok(()), |command| self.issue(command))?,
+                        .with_command(self.mailbox, |command| self.issue(command))
+                        .unwrap_or(Ok(()))?,
                 }
             }
             // What is left after a loop's body is its own test, which the caller makes.

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::capture::Captured;
 use super::order::InOrder;
 use crate::Kernel;
+use crate::checked::Mailbox;
 use crate::kernel::Variant;
 use crate::ranges;
 use crate::resource::{Resource, Span, Use};
@@ -165,21 +166,41 @@ impl Step {
         }
     }
 
-    /// The step, as a stream would take it.
-    pub fn command(&self) -> Option<Command<'_>> {
-        match &self.op {
-            Op::Launch(kernel, launch) => Some(Command::Launch(
-                self.variant
-                    .as_ref()
-                    .map_or(kernel, |variant| &variant.code)
-                    .function(),
-                launch,
-            )),
-            Op::Fill(fill) => Some(Command::Fill(fill)),
-            Op::Copy(copy) => Some(Command::Copy(copy)),
-            Op::Call(call) => Some(Command::Call(call)),
-            _ => None,
-        }
+    /// The code that it launches, if it is a launch.
+    pub fn code(&self) -> Option<(&Kernel, &Launch)> {
+        let Op::Launch(kernel, launch) = &self.op else {
+            return None;
+        };
+        Some((
+            self.variant
+                .as_ref()
+                .map_or(kernel.code_for(launch), |variant| &variant.code),
+            launch,
+        ))
+    }
+
+    /// Gives `take` the step as a stream would take it, if it is a command. `mailbox` is its graph's.
+    pub fn with_command<R>(
+        &self,
+        mailbox: Option<&Mailbox>,
+        take: impl FnOnce(Command<'_>) -> R,
+    ) -> Option<R> {
+        Some(match (&self.op, self.code()) {
+            (_, Some((code, launch))) => match code.checked() {
+                Some(checked) => {
+                    let mailbox = mailbox.expect("a graph with checked kernels has a mailbox");
+                    take(Command::Launch(
+                        code.function(),
+                        &checked.complete(launch, mailbox),
+                    ))
+                }
+                None => take(Command::Launch(code.function(), launch)),
+            },
+            (Op::Fill(fill), _) => take(Command::Fill(fill)),
+            (Op::Copy(copy), _) => take(Command::Copy(copy)),
+            (Op::Call(call), _) => take(Command::Call(call)),
+            _ => return None,
+        })
     }
 
     /// Whether it is a launch that `variant`, which is of its kernel, allows.
@@ -189,10 +210,8 @@ impl Step {
 
     /// The function that it launches, if it launches any threads.
     pub fn function(&self) -> Option<&Function> {
-        match self.command()? {
-            Command::Launch(function, launch) if !launch.geometry.is_empty() => Some(function),
-            _ => None,
-        }
+        let (code, launch) = self.code()?;
+        (!launch.geometry.is_empty()).then(|| code.function())
     }
 
     /// How many steps this one spans, with its body.
@@ -212,6 +231,7 @@ impl Step {
         };
         shape(old) == shape(launch)
             && old.args.reach == launch.args.reach
+            && old.bounds.is_some() == launch.bounds.is_some()
             && match &self.variant {
                 Some(variant) => variant.allows(kernel, launch, uses.iter().copied()),
                 None => kernel.0.variant.is_none(),

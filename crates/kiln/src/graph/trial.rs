@@ -108,8 +108,9 @@ impl<'s> Trial<'s> {
         let replay = Replay {
             stream,
             uses: &graph.uses,
+            mailbox: graph.mailbox.as_deref(),
         };
-        replay.ordered(|| {
+        let times = replay.ordered(|| {
             if order::outdated(&graph.steps, &graph.watched)
                 .next()
                 .is_some()
@@ -145,6 +146,8 @@ impl<'s> Trial<'s> {
                 times.sort_unstable();
                 times[times.len() / 2]
             }))
-        })
+        })?;
+        // The time of a kernel that fails its checks says nothing.
+        queue.finish().map(|()| times)
     }
 }

@@ -12,7 +12,8 @@ use kiln_sys::cudart::cudaFuncCache;
 pub(crate) use program::Program;
 pub(crate) use variant::Variant;
 
-use crate::backend::compile::Origin;
+use crate::backend::compile::{Origin, Rebuild};
+use crate::checked::Checked;
 use crate::format::Variables;
 use crate::launch::shortcut::Shortcut;
 use crate::resource::{Span, Use};
@@ -126,7 +127,26 @@ impl Kernel {
     }
 
     pub(crate) fn origin(&self) -> Option<&Origin> {
-        self.0.program.origin.as_deref()
+        self.plain().0.program.origin.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn checked(&self) -> Option<&Checked> {
+        self.0.program.checked.as_deref()
+    }
+
+    /// Itself, or the kernel that its checks were added to.
+    #[inline]
+    pub(crate) fn plain(&self) -> &Self {
+        self.checked().map_or(self, |checked| &checked.plain)
+    }
+
+    /// Asks for it to be built again as it is.
+    pub(crate) fn rebuild(&self) -> Rebuild<'static> {
+        Rebuild {
+            index: self.plain().0.index,
+            ..Rebuild::default()
+        }
     }
 
     /// How a launch uses the module's variables, if it has any.
@@ -134,7 +154,7 @@ impl Kernel {
     pub(crate) fn variables(&self) -> Option<Use<'_>> {
         let Program {
             state, variables, ..
-        } = &self.0.program;
+        } = &self.plain().0.program;
         (*variables != Variables::None)
             .then(|| Span::all(state).used(*variables == Variables::Mutable))
     }

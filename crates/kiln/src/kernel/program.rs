@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use super::{LoadedKernel, Variant};
 use crate::backend::compile::{Loaded, Origin};
+use crate::checked::Checked;
 use crate::format::{Binary, Variables, c_string};
 use crate::launch::addresses;
 use crate::launch::shortcut::Shortcut;
@@ -28,6 +29,8 @@ pub(crate) struct Program {
     /// `None` if it is itself a kernel that was built again.
     pub(super) origin: Option<Arc<Origin>>,
     pub(super) waits_first: bool,
+    /// Set if it is one kernel that checks its bounds.
+    pub checked: Option<Arc<Checked>>,
 }
 
 struct Unload {
@@ -69,6 +72,7 @@ impl Program {
             variables,
             binary,
             origin: origin.map(Arc::new),
+            checked: None,
             waits_first,
         }
     }
@@ -99,9 +103,9 @@ impl Program {
                 arguments: Mutex::new(()),
                 waits_first: self.waits_first,
             },
-            shortcut: match variant {
-                None => Shortcut::new(&signature, device.facts().has_addresses),
-                Some(_) => Shortcut::NEVER,
+            shortcut: match (&variant, &self.checked) {
+                (None, None) => Shortcut::new(&signature, device.facts().has_addresses),
+                _ => Shortcut::NEVER,
             },
             variant,
             signature,

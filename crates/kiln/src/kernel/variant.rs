@@ -28,28 +28,33 @@ impl Variant {
         min_blocks: Option<usize>,
         waits_first: bool,
     ) -> Result<Arc<Self>> {
-        let (device, index) = (kernel.device(), kernel.0.index);
+        let (device, plain) = (kernel.device(), kernel.plain());
         device.expect_may_block()?;
-        let Some(origin) = &kernel.0.program.origin else {
+        let Some(origin) = kernel.origin() else {
             bail!(Unsupported, "it has no source");
         };
         if kernel.0.limits.requires_cluster {
             bail!(Unsupported, "its source fixes its cluster");
         }
         let rebuild = Rebuild {
-            index,
             assumptions,
             min_blocks,
             waits_first,
+            ..kernel.rebuild()
         };
-        let loaded = device.driver().rebuild(device.info(), origin, rebuild)?;
-        // SAFETY: the driver has just loaded the code on this device, and it keeps nothing.
-        let code = unsafe { Program::new(device, loaded, None) }.kernel(0, None)?;
-
-        let (limits, unasked) = (&code.0.limits, device.facts().shared_bytes_unasked);
-        let threads = assumptions.map_or(kernel.0.limits.max_block_threads, |assumed| {
+        let threads = assumptions.map_or(plain.0.limits.max_block_threads, |assumed| {
             assumed.block.iter().product()
         });
+        let code = match kernel.checked() {
+            Some(checked) => checked.variant(rebuild, threads)?,
+            None => {
+                let loaded = device.driver().rebuild(device.info(), origin, rebuild)?;
+                // SAFETY: the driver has just loaded the code on this device, and it keeps nothing.
+                unsafe { Program::new(device, loaded, None) }.kernel(0, None)?
+            }
+        };
+
+        let (limits, unasked) = (&code.0.limits, device.facts().shared_bytes_unasked);
         let most = match limits.shared_bytes + shared_bytes > unasked {
             true => device.info().max_shared_bytes,
             false => unasked,
@@ -74,6 +79,7 @@ impl Variant {
     ) -> bool {
         // A cooperative launch was checked against the plain kernel's occupancy.
         !launch.geometry.cooperative
+            && launch.bounds.is_some() == self.code.checked().is_some()
             && launch.geometry.shared_bytes <= self.most_shared_bytes
             && (self.assumptions.as_ref())
                 .is_none_or(|assumed| assume::hold(assumed, kernel, launch, uses))
@@ -94,7 +100,7 @@ impl Kernel {
     /// that uses a variable of its module that can change.
     pub fn specialize(&self, dims: Dims, args: impl Args) -> Result<Self> {
         let (assumptions, shared_bytes) = args.with_slots(|slots| {
-            launch::prepare(self.device(), self, &dims, slots, |launch, uses| {
+            launch::prepare(None, self, &dims, slots, |launch, uses| {
                 Ok((
                     assume::all(self, launch, uses.iter().copied())?,
                     launch.geometry.shared_bytes,
@@ -110,7 +116,7 @@ impl Kernel {
     /// Whether this launch would run the code that [`specialize`](Self::specialize) made.
     pub fn runs_specialized(&self, dims: Dims, args: impl Args) -> Result<bool> {
         args.with_slots(|slots| {
-            launch::prepare(self.device(), self, &dims, slots, |launch, uses| {
+            launch::prepare(None, self, &dims, slots, |launch, uses| {
                 Ok(self.variant_for(launch, uses).is_some())
             })
         })

@@ -19,9 +19,9 @@ pub struct Dims {
     pub(super) size: Extent,
     pub(super) block: Option<Extent>,
     pub(super) shared_bytes: usize,
-    pub(super) cluster: Option<Extent>,
+    pub(crate) cluster: Option<Extent>,
     pub(super) cooperative: bool,
-    pub(super) dependent: bool,
+    pub(crate) dependent: bool,
     pub(super) varies: bool,
 }
 

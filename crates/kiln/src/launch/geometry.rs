@@ -131,7 +131,6 @@ impl Geometry {
         }
         (self.cooperative, self.dependent) = (dims.cooperative, dims.dependent);
 
-        let count = |size: [usize; 3]| size.into_iter().fold(1, usize::saturating_mul);
         if let Some(cluster) = dims.cluster {
             let size = cluster.padded(1);
             if !(1..=MAX_CLUSTER_BLOCKS).contains(&count(size)) {
@@ -150,19 +149,31 @@ impl Geometry {
             self.cluster = Some(size.map(|blocks| blocks as u32));
         }
         if self.cooperative {
-            let resident = kernel.resident_blocks(count(self.block), self.shared_bytes)?;
-            let (blocks, most) = (count(self.grid), resident * device.info().compute_units);
-            if blocks > most {
-                bail!(
-                    Geometry,
-                    "a cooperative launch runs all {blocks} blocks at once, but {device} holds only \
-                     {most} such blocks of `{}`",
-                    kernel.name()
-                );
-            }
+            self.check_residence(kernel)?;
         }
         Ok(())
     }
+
+    pub(super) fn check_residence(&self, kernel: &Kernel) -> Result<()> {
+        let (device, resident) = (
+            kernel.device(),
+            kernel.resident_blocks(count(self.block), self.shared_bytes)?,
+        );
+        let (blocks, most) = (count(self.grid), resident * device.info().compute_units);
+        if blocks > most {
+            bail!(
+                Geometry,
+                "a cooperative launch runs all {blocks} blocks at once, but {device} holds only \
+                 {most} such blocks of `{}`",
+                kernel.name()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn count(size: [usize; 3]) -> usize {
+    size.into_iter().fold(1, usize::saturating_mul)
 }
 
 fn check_shared(kernel: &Kernel, dims: &Dims, bytes: usize) -> Result<()> {

@@ -18,12 +18,7 @@ pub(super) fn pack<'a>(
     uses: &mut Uses<'a>,
 ) -> Result<usize> {
     let facts = kernel.device().facts();
-    let takes_param = |slot: &&Slot<'_>| match slot.0 {
-        Given::Local(..) => facts.convention.shared_arrays_are_parameters,
-        Given::Sampler(_) => facts.convention.samplers_are_parameters,
-        Given::Also(_) => false,
-        _ => true,
-    };
+    let takes_param = |slot: &&Slot<'_>| fills_parameter(facts, slot);
     let params = kernel.signature().params();
     let count = slots.iter().filter(takes_param).count();
     if count != params.len() {
@@ -55,6 +50,16 @@ pub(super) fn pack<'a>(
         }
     }
     Ok(local_bytes)
+}
+
+#[inline]
+pub(crate) fn fills_parameter(facts: &Facts, slot: &Slot<'_>) -> bool {
+    match slot.0 {
+        Given::Local(..) => facts.convention.shared_arrays_are_parameters,
+        Given::Sampler(_) => facts.convention.samplers_are_parameters,
+        Given::Also(_) => false,
+        _ => true,
+    }
 }
 
 fn expect_on_device(kernel: &Kernel, index: usize, declared: &[Use<'_>]) -> Result<()> {

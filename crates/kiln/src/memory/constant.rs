@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use crate::error::bail;
 use crate::launch::addresses;
 use crate::launch::assume::MOST_CONSTANT_BYTES;
-use crate::resource::Mark;
+use crate::resource::{Mark, Resource};
 use crate::signature::Type;
 use crate::{Buffer, Result, Stream, View};
 
@@ -49,16 +49,35 @@ impl<T: Pod> Constant<T> {
                 memory.constant = Some(bytes.into());
             }
         }
-        // SAFETY: the memory has room for them, and is written whole below.
+        // SAFETY: the memory is new, and has room for them.
+        unsafe { stream.put_in(memory, values) }.map(Self)
+    }
+}
+
+impl Stream {
+    /// Copies `values` into a new buffer. Up to [`MAX_BYTES`], it does not wait for the stream.
+    pub(crate) fn put<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let memory = self
+            .device()
+            .allocator()
+            .allocate(&self.queue, size_of_val(values))?;
+        // SAFETY: the memory is new, and has room for them.
+        unsafe { self.put_in(memory, values) }
+    }
+
+    /// # Safety
+    /// Nothing else has `memory`, and it has room for `values`.
+    unsafe fn put_in<T: Pod>(&self, memory: Arc<Resource>, values: &[T]) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise. It is written whole below.
         let buffer = unsafe { Buffer::from_parts(memory, 0, values.len()) };
-        let span = buffer.span();
+        let (span, bytes) = (buffer.span(), bytemuck::cast_slice(values));
         if !bytes.is_empty() {
-            let (queue, driver) = (&stream.queue, stream.device().driver());
+            let (queue, driver) = (&self.queue, self.device().driver());
             // SAFETY: a new buffer starts where its resource does, and has that many bytes.
             let write = || unsafe { driver.write(queue.handle, span.resource.handle, bytes) };
             queue.with_access([span.written()].into_iter(), write)?;
         }
-        Ok(Self(buffer))
+        Ok(buffer)
     }
 }
 

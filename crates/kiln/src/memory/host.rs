@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Window, expect_same_length};
+use crate::checked::Watches;
 use crate::error::bail;
 use crate::resource::{Owner, Use};
 use crate::trace::span;
@@ -113,8 +114,10 @@ impl Stream {
         );
         // The copy binds the device itself, and every driver call shows in a small one.
         let _relaxed = device.driver().relax();
+        let mut watches = Watches::new();
         // Returns whether the copy has ended too.
-        let issue = |may_block: bool| {
+        let mut issue = |may_block: bool| {
+            watches = queue.watching.now(device);
             let is_large = copy.is_linear() && device.staging().suits(copy.extent[0]);
             // SAFETY: the caller's promise. The host memory is awaited below, even after an error.
             unsafe {
@@ -136,13 +139,13 @@ impl Stream {
                 .and_then(|()| issue(true)),
             _ => queue.with_access([used].into_iter(), || issue(false)),
         };
-        if let Ok(true) = issued {
-            return Ok(());
+        if !matches!(issued, Ok(true)) {
+            let _bound = issued.is_err().then(|| device.driver().bind());
+            // A kernel's fault fails the copy too, but only the wait tells it from other errors.
+            device.driver().synchronize(queue.handle)?;
+            issued?;
         }
-        let _bound = issued.is_err().then(|| device.driver().bind());
-        // A kernel's fault fails the copy too, but only the wait tells it from other errors.
-        device.driver().synchronize(queue.handle)?;
-        issued.map(drop)
+        queue.watching.settle(device, &watches)
     }
 }
 

@@ -172,7 +172,7 @@ impl Stream {
             // SAFETY: the lengths agree, and nothing reaches the host memory until the copy ends.
             _ => unsafe { self.submit(Submit::new(Command::Copy(&copy), &[used])) },
         };
-        match started.and_then(|()| Event::record(&self.queue, false)) {
+        match started.and_then(|()| Event::for_user(&self.queue, false)) {
             Ok(done) => Ok(Transfer { host, done }),
             // The copy may be running, so the memory cannot go back.
             Err(error) => Err(Refused { error, host: None }),

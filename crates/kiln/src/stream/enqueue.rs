@@ -4,12 +4,12 @@ use bytemuck::Pod;
 
 use super::loan::Loan;
 use crate::error::ForeignError;
-use crate::launch::{self, Args, Dims, shortcut};
+use crate::launch::{self, Args, Dims, Slot, shortcut};
 use crate::memory::{self, Image, Window};
 use crate::resource::{Span, Use};
 use crate::trace::span;
 use crate::vocabulary::{Command, HostCall, MemoryCopy};
-use crate::{Buffer, Constant, Device, Kernel, Result, Stream, View, ViewMut};
+use crate::{Buffer, Constant, Device, Kernel, Result, SafeKernel, Stream, View, ViewMut};
 
 /// A command, and what it reads and writes.
 #[allow(
@@ -122,23 +122,30 @@ pub trait Enqueue: Sink {
                         return launched;
                     }
                 }
-                launch::prepare(
-                    self.allocating_stream(Private).device(),
-                    kernel,
-                    &dims,
-                    slots,
-                    |launch, uses| {
-                        // A recorder keeps the plain kernel, since the launch may be updated.
-                        let variant = Self::RUNS_AT_ONCE
-                            .then(|| kernel.variant_for(launch, uses))
-                            .flatten();
-                        let kernel = variant.map_or(kernel, |variant| &variant.code);
-                        // SAFETY: `prepare` checked the launch, and the caller vouches for the kernel.
-                        unsafe { self.submit(Submit::new(Command::Launch(kernel, launch), uses)) }
-                    },
-                )
+                // SAFETY: the caller's promise.
+                unsafe { submit_launch(self, kernel, &dims, slots) }
             },
         )
+    }
+
+    /// Launches a kernel that checks its own accesses. Arguments and geometry are checked as in
+    /// [`launch`](Self::launch), and a `RawPointer`, a cluster and `Dims::dependent` are refused.
+    ///
+    /// The kernel can reach only the views that it is given or that are
+    /// [declared](crate::launch::also_reads), and write only those that are `&mut`. A thread that
+    /// tries more, or fails an `assert`, ends there. The first wait that is behind the launch then
+    /// gives an error of the kind [`Check`](crate::ErrorKind::Check), once. Later work still runs,
+    /// on whatever the other threads wrote.
+    #[inline]
+    fn launch_safe(&self, kernel: &SafeKernel, dims: Dims, args: impl Args) -> Result<()> {
+        span!(
+            TRACE,
+            "launch",
+            kernel = kernel.name(),
+            recorded = !Self::RUNS_AT_ONCE
+        );
+        // SAFETY: the code of a `SafeKernel` keeps to its launch's bounds, and has no other launches.
+        args.with_slots(|slots| unsafe { submit_launch(self, kernel, &dims, slots) })
     }
 
     /// Names the next launch, for [`Graph::labelled`](crate::Graph::labelled) and the graph's
@@ -271,6 +278,33 @@ pub trait Enqueue: Sink {
         // SAFETY: the command touches no memory.
         unsafe { self.submit(Submit::new(Command::Call(&call), &[])) }
     }
+}
+
+/// # Safety
+/// As for [`Enqueue::launch`].
+#[inline]
+unsafe fn submit_launch<S: Sink + ?Sized>(
+    sink: &S,
+    kernel: &Kernel,
+    dims: &Dims,
+    slots: &[Slot<'_>],
+) -> Result<()> {
+    launch::prepare(
+        Some(sink.allocating_stream(Private)),
+        kernel,
+        dims,
+        slots,
+        |launch, uses| {
+            // A recorder keeps the kernel itself, since the launch may be updated.
+            let code = match S::RUNS_AT_ONCE {
+                true => (kernel.variant_for(launch, uses))
+                    .map_or_else(|| kernel.code_for(launch), |variant| &variant.code),
+                false => kernel,
+            };
+            // SAFETY: `prepare` checked the launch, and the caller vouches for the kernel.
+            unsafe { sink.submit(Submit::new(Command::Launch(code, launch), uses)) }
+        },
+    )
 }
 
 /// # Safety

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Queue;
 use crate::backend::Fence;
+use crate::checked::Watches;
 use crate::error::bail;
 use crate::sync::{Mutex, lock};
 use crate::{Device, Result};
@@ -30,6 +31,7 @@ use crate::{Device, Result};
 pub struct Event {
     pub(super) device: Device,
     pub(super) fence: Fence,
+    pub(super) watches: Watches,
     notice: Option<Arc<Mutex<Notice>>>,
 }
 
@@ -44,8 +46,17 @@ impl Event {
         Ok(Self {
             fence: queue.device.driver().fence(queue.handle, timed)?,
             device: queue.device.clone(),
+            watches: Watches::new(),
             notice: None,
         })
+    }
+
+    /// One whose waits also give the failure of a checked kernel.
+    pub(crate) fn for_user(queue: &Queue, timed: bool) -> Result<Self> {
+        let watches = queue.watching.now(&queue.device);
+        let mut event = Self::record(queue, timed)?;
+        event.watches = watches;
+        Ok(event)
     }
 
     /// Blocks until the stream has reached this point.
@@ -54,13 +65,17 @@ impl Event {
             return self.device.expect_may_block();
         }
         let _entered = self.device.enter()?;
-        self.device.driver().wait_on_host(self.fence)
+        self.device.driver().wait_on_host(self.fence)?;
+        self.device.reports().take(&self.watches)
     }
 
     /// Whether the stream has reached this point. It does not block.
     pub fn is_complete(&self) -> Result<bool> {
         let _entered = self.device.enter()?;
-        self.device.driver().has_passed(self.fence)
+        if !self.device.driver().has_passed(self.fence)? {
+            return Ok(false);
+        }
+        self.device.reports().take(&self.watches).map(|()| true)
     }
 
     /// Waits for both events, and gives the device's time from `start` to this one, or zero if

@@ -23,7 +23,7 @@ use crate::resource::Use;
 use crate::track::Timeline;
 use crate::vocabulary::Command;
 pub use crate::vocabulary::Priority;
-use crate::{Buffer, Device, Kernel, Result};
+use crate::{Buffer, Device, Kernel, Result, checked};
 
 /// A queue of work that runs in order on one device. See [`Enqueue`] for launches and copies.
 ///
@@ -62,16 +62,17 @@ impl Stream {
         &self.queue.device
     }
 
-    /// Blocks until all its work has ended. A kernel's fault shows here at the latest.
+    /// Blocks until all its work has ended. A kernel's fault, or a checked kernel's failure, shows
+    /// here at the latest.
     pub fn synchronize(&self) -> Result<()> {
-        self.queue.synchronize()?;
+        self.queue.finish()?;
         self.device().lifetimes().collect(self.device().driver());
         Ok(())
     }
 
     /// Marks the point after all work so far, to wait for it or to time it.
     pub fn event(&self) -> Result<Event> {
-        Event::record(&self.queue, true)
+        Event::for_user(&self.queue, true)
     }
 
     /// Makes later work wait for `event`. Work that shares a buffer needs no such call.
@@ -87,7 +88,9 @@ impl Stream {
         let _entered = device.enter()?;
         device
             .driver()
-            .wait_on_queue(self.queue.handle, event.fence)
+            .wait_on_queue(self.queue.handle, event.fence)?;
+        self.queue.watching.follow(&event.watches);
+        Ok(())
     }
 }
 
@@ -110,6 +113,12 @@ impl Sink for Stream {
     #[inline]
     unsafe fn submit(&self, work: Submit<'_>) -> Result<()> {
         let Submit { command, uses } = work;
+        if let Command::Launch(kernel, launch) = command
+            && let Some(checks) = kernel.checked()
+        {
+            // SAFETY: the caller vouches for the command.
+            return unsafe { checked::launch(&self.queue, kernel, checks, launch, uses) };
+        }
         // SAFETY: `with_access` orders it; the caller vouches for the command.
         self.queue.with_access(uses.iter().copied(), || unsafe {
             self.queue.issue(command.with_function(Kernel::function))

@@ -8,6 +8,7 @@ use super::Event;
 #[cfg(feature = "cudarc")]
 use super::twin::Twin;
 use crate::backend::{Driver, Fence};
+use crate::checked::Watching;
 use crate::device::Keeper;
 use crate::memory::Cache;
 use crate::resource::Use;
@@ -21,6 +22,7 @@ pub(crate) struct Queue {
     pub device: Device,
     pub handle: QueueHandle,
     pub cache: Cache,
+    pub watching: Watching,
     id: u64,
     bit: u64,
     gate: Mutex<()>,
@@ -56,6 +58,7 @@ impl Queue {
             cudarc: OnceLock::new(),
             device: device.clone(),
             cache: Cache::default(),
+            watching: Watching::default(),
             id: NEXT_ID.fetch_add(1, Relaxed),
             bit: take_bit(),
             gate: Mutex::new(()),
@@ -106,6 +109,13 @@ impl Queue {
         self.device.driver().synchronize(self.handle)
     }
 
+    /// A wait of the user's, which also gives the failure of a checked kernel.
+    pub fn finish(&self) -> Result<()> {
+        let watches = self.watching.now(&self.device);
+        self.synchronize()?;
+        self.watching.settle(&self.device, &watches)
+    }
+
     /// The device's fault, if it has had one, and else `error`. Another library reports a fault
     /// in its own words, and kiln would learn of it only in its next call.
     pub fn fault_or(&self, error: Error) -> Error {
@@ -137,12 +147,15 @@ impl Timeline for Queue {
     fn wait_for(&self, earlier: &Self) -> Result<()> {
         // The two differ only in a copy between CUDA devices.
         let (ours, theirs) = (self.device.driver(), earlier.device.driver());
-        let _entered = theirs.enter()?;
+        let (_entered, watches) = (theirs.enter()?, earlier.watching.now(&earlier.device));
         let fence = theirs.fence(earlier.handle, false)?;
         let waited = ours
             .bind()
             .and_then(|_bound| ours.wait_on_queue(self.handle, fence));
         theirs.release_fence(fence);
+        if waited.is_ok() && self.device == earlier.device {
+            self.watching.follow(&watches);
+        }
         waited
     }
 

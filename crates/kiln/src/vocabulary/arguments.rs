@@ -101,6 +101,12 @@ impl Packed {
             })
     }
 
+    /// The eight bytes of an argument from `offset` on, which is a multiple of eight.
+    #[inline]
+    pub fn word_at(&self, argument: usize, offset: usize) -> u64 {
+        self.words[self.fields[argument].word as usize + offset / 8]
+    }
+
     /// Replaces the address or handle of each buffer argument.
     pub fn move_buffers(&mut self, new_place: impl Fn(MemoryHandle) -> MemoryHandle) {
         for field in self

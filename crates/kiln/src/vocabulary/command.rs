@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{FunctionHandle, Geometry, HostCall, HostPointer, ImageHandle, MemoryHandle, Packed};
+use super::{
+    Bounds, FunctionHandle, Geometry, HostCall, HostPointer, ImageHandle, MemoryHandle, Packed,
+};
 use crate::sync::Mutex;
 
 /// `K` is the kernel: a [`Function`] to a backend, and what keeps one alive to the layers above.
@@ -51,6 +53,8 @@ pub(crate) struct Function {
 pub(crate) struct Launch {
     pub geometry: Geometry,
     pub args: Packed,
+    /// Only a launch that is checked has them.
+    pub bounds: Option<Bounds>,
 }
 
 /// Sets `bytes` bytes to copies of `pattern`.

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod assumptions;
+mod bounds;
 pub(crate) mod callback;
 mod command;
 mod device;
@@ -17,6 +18,7 @@ mod tensor;
 
 pub(crate) use arguments::{Arguments, FieldKind, INLINE_ARGS, Packed, Part};
 pub(crate) use assumptions::{ALIGNMENT, Assumed, Assumptions};
+pub(crate) use bounds::{Bounds, Declared, Passed};
 pub(crate) use callback::HostCall;
 pub(crate) use command::{Base, Command, Fill, Function, Launch, MemoryCopy, Place};
 pub use device::{Backend, DeviceInfo, DeviceKind, Priority};

@@ -5,6 +5,7 @@ mod buffers;
 mod build;
 mod callbacks;
 mod captures;
+mod checked;
 mod constants;
 #[cfg(feature = "emulator")]
 mod emulator;
@@ -32,6 +33,10 @@ fn main() {
         build::tests(),
         callbacks::tests(),
         captures::tests(),
+        checked::accesses::tests(),
+        checked::fuzz::tests(),
+        checked::refusals::tests(),
+        checked::waits::tests(),
         constants::tests(),
         #[cfg(feature = "emulator")]
         emulator::tests(),

@@ -15,9 +15,13 @@ pub(super) fn spaces(instruction: &Instruction) -> Vec<Space> {
 
 /// The size of a load, a store or an atomic.
 pub(super) fn bytes_of(instruction: &Instruction) -> Option<u64> {
-    let lanes = (instruction.modifiers()).filter_map(|word| word.strip_prefix('v')?.parse::<u64>().ok());
+    let lanes =
+        (instruction.modifiers()).filter_map(|word| word.strip_prefix('v')?.parse::<u64>().ok());
     let types = instruction.modifiers().filter_map(Type::named);
-    match (&types.collect::<Vec<_>>()[..], &lanes.collect::<Vec<_>>()[..]) {
+    match (
+        &types.collect::<Vec<_>>()[..],
+        &lanes.collect::<Vec<_>>()[..],
+    ) {
         ([ty], lanes @ ([] | [_])) => Some(ty.size() * lanes.first().unwrap_or(&1)),
         _ => None,
     }
@@ -29,7 +33,10 @@ fn has_address(operand: &Operand) -> bool {
 }
 
 fn when(predicate: String) -> Option<Guard> {
-    Some(Guard { predicate, negated: false })
+    Some(Guard {
+        predicate,
+        negated: false,
+    })
 }
 
 impl Flat {
@@ -42,14 +49,31 @@ impl Flat {
         // The code that goes ahead of the others has guards of its own, so a jump stands in for theirs.
         let skip = instruction.guard.take_if(|_| !is_simple).map(|guard| {
             let (label, negated) = (self.new_label(), !guard.negated);
-            self.add(Some(Guard { negated, ..guard }), "bra", [Name(label.clone())], Role::Plain);
+            self.add(
+                Some(Guard { negated, ..guard }),
+                "bra",
+                [Name(label.clone())],
+                Role::Plain,
+            );
             label
         });
-        if self.check(&instruction) != Some(instruction.operands.iter().filter(|own| has_address(own)).count()) {
-            return self.refuse(format!("this form of `{}` cannot be checked", instruction.opcode));
+        if self.check(&instruction)
+            != Some(
+                instruction
+                    .operands
+                    .iter()
+                    .filter(|own| has_address(own))
+                    .count(),
+            )
+        {
+            return self.refuse(format!(
+                "this form of `{}` cannot be checked",
+                instruction.opcode
+            ));
         }
         self.push(Statement::Instruction(instruction), Role::Plain);
-        skip.into_iter().for_each(|label| self.push(Statement::Label(label), Role::Plain));
+        skip.into_iter()
+            .for_each(|label| self.push(Statement::Label(label), Role::Plain));
         Ok(())
     }
 
@@ -58,7 +82,16 @@ impl Flat {
         let (name, spaces, guard) = (instruction.name(), spaces(instruction), &instruction.guard);
         let access = |writes, bytes, align| {
             let (space, is_plain) = (spaces.first().copied(), matches!(name, "ld" | "st"));
-            (spaces.len() < 2).then_some(Access { reach: Reach { space, writes, is_plain }, bytes, align, region: None })
+            (spaces.len() < 2).then_some(Access {
+                reach: Reach {
+                    space,
+                    writes,
+                    is_plain,
+                },
+                bytes,
+                align,
+                region: None,
+            })
         };
         if let Some(mask) = member_mask(instruction) {
             self.check_membership(mask);
@@ -66,19 +99,38 @@ impl Flat {
         match (name, &instruction.operands[..]) {
             ("ld" | "atom", [_, address, ..]) | ("st" | "red", [address, ..]) => {
                 let bytes = bytes_of(instruction)?;
-                self.check_access(guard.clone(), address, None, access(name != "ld", bytes, bytes)?)?;
+                self.check_access(
+                    guard.clone(),
+                    address,
+                    None,
+                    access(name != "ld", bytes, bytes)?,
+                )?;
                 Some(1)
             }
             ("cp", [] | [Int(_)]) => Some(0),
-            ("cp", [to, from, Int(bytes @ (4 | 8 | 16)), limit @ ..]) if spaces == [Space::Shared, Space::Global] => {
-                self.check_copy(guard, [to, from], *bytes as u64, limit).map(|()| 2)
+            ("cp", [to, from, Int(bytes @ (4 | 8 | 16)), limit @ ..])
+                if spaces == [Space::Shared, Space::Global] =>
+            {
+                self.check_copy(guard, [to, from], *bytes as u64, limit)
+                    .map(|()| 2)
             }
             ("ldmatrix", [_, address]) | ("stmatrix", [address, _]) => {
                 // Each matrix has eight rows of 16 bytes, and one lane gives each row's address.
-                let counts = instruction.modifiers().filter_map(|word| word.strip_prefix('x')?.parse::<i64>().ok());
+                let counts = instruction
+                    .modifiers()
+                    .filter_map(|word| word.strip_prefix('x')?.parse::<i64>().ok());
                 let lane = self.compute(Type::B32, "mov.u32", &[Name("%laneid".into())]);
-                let gives = self.compute(Type::Pred, "setp.lt.u32", &[Name(lane), Int(8 * counts.max()?)]);
-                self.check_access(when(gives), address, None, access(name == "stmatrix", 16, 16)?)?;
+                let gives = self.compute(
+                    Type::Pred,
+                    "setp.lt.u32",
+                    &[Name(lane), Int(8 * counts.max()?)],
+                );
+                self.check_access(
+                    when(gives),
+                    address,
+                    None,
+                    access(name == "stmatrix", 16, 16)?,
+                )?;
                 self.check_whole_warp();
                 Some(1)
             }
@@ -86,7 +138,8 @@ impl Flat {
             ("wmma", [first, second, stride @ ..]) if stride.len() < 2 => {
                 let writes = instruction.has("store");
                 let address = if writes { first } else { second };
-                self.check_fragment(instruction, address, stride.first(), access(writes, 0, 16)?).map(|()| 1)
+                self.check_fragment(instruction, address, stride.first(), access(writes, 0, 16)?)
+                    .map(|()| 1)
             }
             // `emit` proves that the handle is a parameter.
             ("tex" | "tld4", [_, Indexed(parts), ..]) => (parts.len() == 2).then_some(1),
@@ -94,18 +147,32 @@ impl Flat {
             ("bar" | "barrier", [Int(0..16)]) if !instruction.has("red") => Some(0),
             ("bar" | "barrier", [_, Int(0..16), _]) if instruction.has("red") => Some(0),
             ("bar", [_]) if instruction.has("warp") => Some(0),
-            ("ld" | "st" | "atom" | "red" | "cp" | "ldmatrix" | "stmatrix" | "wmma" | "tex" | "tld4" | "bar" | "barrier", _) => None,
+            (
+                "ld" | "st" | "atom" | "red" | "cp" | "ldmatrix" | "stmatrix" | "wmma" | "tex"
+                | "tld4" | "bar" | "barrier",
+                _,
+            ) => None,
             _ => Some(0),
         }
     }
 
-    fn check_access(&mut self, guard: Option<Guard>, address: &Operand, extra: Option<String>, access: Access) -> Option<()> {
+    fn check_access(
+        &mut self,
+        guard: Option<Guard>,
+        address: &Operand,
+        extra: Option<String>,
+        access: Access,
+    ) -> Option<()> {
         let Address(Some(base), offset) = address else {
             return None;
         };
-        let is_small_space = matches!(access.reach.space, Some(Space::Shared | Space::Local | Space::Param));
+        let is_small_space = matches!(
+            access.reach.space,
+            Some(Space::Shared | Space::Local | Space::Param)
+        );
         let size = self.size_of(register_in(base)?);
-        ((size == 8 || size == 4 && is_small_space) && i32::try_from(*offset).is_ok()).then_some(())?;
+        ((size == 8 || size == 4 && is_small_space) && i32::try_from(*offset).is_ok())
+            .then_some(())?;
         let operands = Vec::from_iter([address.clone()].into_iter().chain(extra.map(Name)));
         self.add(guard, "check", operands, Role::Check(access));
         Some(())
@@ -119,20 +186,38 @@ impl Flat {
     fn check_membership(&mut self, mask: &Operand) {
         let own = self.compute(Type::B32, "mov.u32", &[Name("%lanemask_eq".into())]);
         let both = self.compute(Type::B32, "and.b32", &[Name(own), mask.clone()]);
-        self.fail_if("setp.eq.b32", &[Name(both), Int(0)], "joined a warp operation whose mask leaves it out");
+        self.fail_if(
+            "setp.eq.b32",
+            &[Name(both), Int(0)],
+            "joined a warp operation whose mask leaves it out",
+        );
     }
 
     /// The hardware takes addresses from all lanes, and one that has ended may have left a wild one.
     fn check_whole_warp(&mut self) {
         let yes = self.compute(Type::Pred, "mov.pred", &[Int(-1)]);
         let lanes = self.compute(Type::B32, "vote.sync.ballot.b32", &[Name(yes), Int(-1)]);
-        self.fail_if("setp.ne.b32", &[Name(lanes), Int(-1)], "moved a matrix with only a part of its warp");
+        self.fail_if(
+            "setp.ne.b32",
+            &[Name(lanes), Int(-1)],
+            "moved a matrix with only a part of its warp",
+        );
     }
 
     /// A `cp.async` with a `limit` reads only that many bytes, or none if the limit is a true predicate.
-    fn check_copy(&mut self, guard: &Option<Guard>, [to, from]: [&Operand; 2], bytes: u64, limit: &[Operand]) -> Option<()> {
+    fn check_copy(
+        &mut self,
+        guard: &Option<Guard>,
+        [to, from]: [&Operand; 2],
+        bytes: u64,
+        limit: &[Operand],
+    ) -> Option<()> {
         let access = |space, bytes_touched| Access {
-            reach: Reach { space: Some(space), writes: space == Space::Shared, is_plain: false },
+            reach: Reach {
+                space: Some(space),
+                writes: space == Space::Shared,
+                is_plain: false,
+            },
             bytes: bytes_touched,
             align: bytes,
             region: None,
@@ -143,12 +228,27 @@ impl Flat {
             &[Int(0)] => return Some(()),
             &[Int(size)] if (1..=bytes as i64).contains(&size) => (None, None, size as u64),
             [size @ Name(name)] => match self.size_of(register(size)?) {
-                0 => (Some(Guard { predicate: name.clone(), negated: true }), None, bytes),
+                0 => (
+                    Some(Guard {
+                        predicate: name.clone(),
+                        negated: true,
+                    }),
+                    None,
+                    bytes,
+                ),
                 4 => {
                     let reads = self.compute(Type::Pred, "setp.ne.u32", &[size.clone(), Int(0)]);
-                    self.fail_if("setp.gt.u32", &[size.clone(), Int(bytes as i64)], "gave `cp.async` too large a size");
+                    self.fail_if(
+                        "setp.gt.u32",
+                        &[size.clone(), Int(bytes as i64)],
+                        "gave `cp.async` too large a size",
+                    );
                     let wide = self.compute(Type::B64, "cvt.u64.u32", &[size.clone()]);
-                    (when(reads), Some(self.compute(Type::B64, "sub.u64", &[Name(wide), Int(1)])), 1)
+                    (
+                        when(reads),
+                        Some(self.compute(Type::B64, "sub.u64", &[Name(wide), Int(1)])),
+                        1,
+                    )
                 }
                 _ => return None,
             },
@@ -158,32 +258,64 @@ impl Flat {
     }
 
     /// Each lane finds its own elements of a `wmma` matrix, so each checks all from the first to the last.
-    fn check_fragment(&mut self, instruction: &Instruction, address: &Operand, stride: Option<&Operand>, access: Access) -> Option<()> {
+    fn check_fragment(
+        &mut self,
+        instruction: &Instruction,
+        address: &Operand,
+        stride: Option<&Operand>,
+        access: Access,
+    ) -> Option<()> {
         let only = |words: &[&str]| {
             let mut found = instruction.modifiers().filter(|word| words.contains(word));
             found.next().filter(|_| found.next().is_none())
         };
         only(&["load", "store"])?;
         let shape = only(&["m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4"])?;
-        let sizes = shape.split(['m', 'n', 'k']).filter_map(|size| size.parse().ok());
+        let sizes = shape
+            .split(['m', 'n', 'k'])
+            .filter_map(|size| size.parse().ok());
         let [m, n, k]: [i64; 3] = sizes.collect::<Vec<_>>().try_into().ok()?;
         let (rows, columns) = match only(&["a", "b", "c", "d"])? {
             "a" => (m, k),
             "b" => (k, n),
             _ => (m, n),
         };
-        let (lines, length) = if only(&["row", "col"])? == "row" { (rows, columns) } else { (columns, rows) };
+        let (lines, length) = if only(&["row", "col"])? == "row" {
+            (rows, columns)
+        } else {
+            (columns, rows)
+        };
         let element = match only(&["u8", "s8", "f16", "bf16", "tf32", "f32", "s32", "f64"])? {
             "tf32" => 4,
             _ => last_type(instruction)?.size() as i64,
         };
-        let stride = Name(self.compute(Type::B32, "mov.b32", &[stride.cloned().unwrap_or(Int(length))]));
+        let stride = Name(self.compute(
+            Type::B32,
+            "mov.b32",
+            &[stride.cloned().unwrap_or(Int(length))],
+        ));
         // Lines start at multiples of 16 bytes, or of their own size if that is less.
         let allowed = (MAX_STRIDE - 1) & -(16 / element).min(length);
         let rest = self.compute(Type::B32, "and.b32", &[stride.clone(), Int(!allowed)]);
-        self.fail_if("setp.ne.b32", &[Name(rest), Int(0)], "gave a matrix a stride that is too large or no multiple of 16 bytes");
-        let extra = self.compute(Type::B64, "mul.wide.u32", &[stride, Int((lines - 1) * element)]);
-        self.check_access(None, address, Some(extra), Access { bytes: (length * element) as u64, ..access })?;
+        self.fail_if(
+            "setp.ne.b32",
+            &[Name(rest), Int(0)],
+            "gave a matrix a stride that is too large or no multiple of 16 bytes",
+        );
+        let extra = self.compute(
+            Type::B64,
+            "mul.wide.u32",
+            &[stride, Int((lines - 1) * element)],
+        );
+        self.check_access(
+            None,
+            address,
+            Some(extra),
+            Access {
+                bytes: (length * element) as u64,
+                ..access
+            },
+        )?;
         self.check_whole_warp();
         Some(())
     }

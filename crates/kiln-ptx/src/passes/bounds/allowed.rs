@@ -45,14 +45,20 @@ fn modifiers_of(name: &str) -> Option<&'static str> {
     Some(match name {
         "ld" | "st" => MEMORY_MODIFIERS,
         "atom" | "red" => ATOMIC_MODIFIERS,
-        "cp" => "async ca cg shared shared::cta global commit_group wait_group wait_all L2::64B L2::128B L2::256B",
-        "ldmatrix" | "stmatrix" | "movmatrix" => "sync aligned m8n8 x1 x2 x4 trans shared shared::cta",
+        "cp" => {
+            "async ca cg shared shared::cta global commit_group wait_group wait_all L2::64B L2::128B L2::256B"
+        }
+        "ldmatrix" | "stmatrix" | "movmatrix" => {
+            "sync aligned m8n8 x1 x2 x4 trans shared shared::cta"
+        }
         "mma" => MATRIX_MODIFIERS,
         "wmma" => FRAGMENT_MODIFIERS,
         "tex" | "tld4" => "1d 2d 3d v2 v4 level grad base r g b a",
         "cvta" | "isspacep" => "to global shared shared::cta local const param",
         "bar" | "barrier" => "cta sync aligned red popc and or warp",
-        "shfl" | "vote" | "match" | "redux" => "sync up down bfly idx ballot all any uni add min max and or xor",
+        "shfl" | "vote" | "match" | "redux" => {
+            "sync up down bfly idx ballot all any uni add min max and or xor"
+        }
         "membar" | "fence" => "cta gl gpu sys sc acq_rel acquire release",
         "bra" | "brx" | "call" | "ret" => "uni idx",
         "exit" | "trap" | "brkpt" | "activemask" | "nanosleep" => "uni",
@@ -64,13 +70,19 @@ fn modifiers_of(name: &str) -> Option<&'static str> {
 
 pub(super) fn is_allowed(instruction: &Instruction) -> bool {
     let is_type = |word| Type::named(word).is_some_and(holds_data) || word == "pred";
-    modifiers_of(instruction.name())
-        .is_some_and(|list| instruction.modifiers().all(|word| is_type(word) || lists(list, word)))
+    modifiers_of(instruction.name()).is_some_and(|list| {
+        instruction
+            .modifiers()
+            .all(|word| is_type(word) || lists(list, word))
+    })
 }
 
 /// Whether a kernel means the same without it. A checked kernel never starts ahead of its input.
 pub(super) fn is_hint(instruction: &Instruction) -> bool {
-    matches!(instruction.name(), "prefetch" | "prefetchu" | "griddepcontrol" | "pmevent")
+    matches!(
+        instruction.name(),
+        "prefetch" | "prefetchu" | "griddepcontrol" | "pmevent"
+    )
 }
 
 pub(super) fn is_video(name: &str) -> bool {
@@ -82,5 +94,8 @@ pub(super) fn is_special(name: &str) -> bool {
 }
 
 pub(super) fn holds_data(ty: Type) -> bool {
-    !matches!(ty, Type::Pred | Type::TexRef | Type::SamplerRef | Type::SurfRef)
+    !matches!(
+        ty,
+        Type::Pred | Type::TexRef | Type::SamplerRef | Type::SurfRef
+    )
 }

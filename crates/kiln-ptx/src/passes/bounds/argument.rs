@@ -59,16 +59,32 @@ pub(super) enum Word {
     /// One more than the highest address that the window may have. It is 0 if the view is misaligned.
     Beyond(Window),
     /// How many indices from `first` on, up to `most`, put the window in the view.
-    Count { window: Window, scale: i64, first: i64, most: u64 },
+    Count {
+        window: Window,
+        scale: i64,
+        first: i64,
+        most: u64,
+    },
 }
 
 impl Word {
     pub fn start(slot: Slot, writes: bool) -> Self {
-        Self::Lowest { slot, writes, from: 0 }
+        Self::Lowest {
+            slot,
+            writes,
+            from: 0,
+        }
     }
 
     pub fn end(slot: Slot, writes: bool) -> Self {
-        Self::Beyond(Window { slot, writes, from: 0, to: 1, align: 1, residue: 0 })
+        Self::Beyond(Window {
+            slot,
+            writes,
+            from: 0,
+            to: 1,
+            align: 1,
+            residue: 0,
+        })
     }
 
     /// It is computed in 128 bits, so that nothing wraps.
@@ -78,20 +94,36 @@ impl Word {
         let view = |window: Window| {
             let (pointer, view) = limits.view(window.slot, window.writes);
             let is_aligned = pointer as i64 & (window.align - 1) == window.residue;
-            (is_aligned && !view.is_empty()).then(|| [pointer, view.start, view.end].map(i128::from))
+            (is_aligned && !view.is_empty())
+                .then(|| [pointer, view.start, view.end].map(i128::from))
         };
         match self {
             Self::Constant(value) => value,
             Self::Report(part) => limits.report()[part],
             Self::Table { writes, part } => limits.table(writes)[part],
-            Self::Shared(bytes) => clamped(i128::from(limits.shared_bytes()) - i128::from(bytes) + 1),
-            Self::Lowest { slot, writes, from } => clamped(i128::from(limits.view(slot, writes).1.start) - i128::from(from)),
-            Self::Beyond(window) => view(window).map_or(0, |[.., end]| clamped(end - i128::from(window.to) + 1)),
-            Self::Count { window, scale, first, most } => {
-                let Some([pointer, start, end]) = view(window) else { return 0 };
+            Self::Shared(bytes) => {
+                clamped(i128::from(limits.shared_bytes()) - i128::from(bytes) + 1)
+            }
+            Self::Lowest { slot, writes, from } => {
+                clamped(i128::from(limits.view(slot, writes).1.start) - i128::from(from))
+            }
+            Self::Beyond(window) => {
+                view(window).map_or(0, |[.., end]| clamped(end - i128::from(window.to) + 1))
+            }
+            Self::Count {
+                window,
+                scale,
+                first,
+                most,
+            } => {
+                let Some([pointer, start, end]) = view(window) else {
+                    return 0;
+                };
                 let address = pointer + i128::from(first) * i128::from(scale);
                 match u64::try_from(end - i128::from(window.to) - address) {
-                    Ok(room) if address + i128::from(window.from) >= start => (room / scale as u64).min(most - 1) + 1,
+                    Ok(room) if address + i128::from(window.from) >= start => {
+                        (room / scale as u64).min(most - 1) + 1
+                    }
                     _ => 0,
                 }
             }
@@ -108,7 +140,9 @@ impl Checks {
 
     /// Whether some addresses have no known view, so that the kernel needs [`Limits::table`].
     pub fn searches(&self) -> bool {
-        self.words.iter().any(|word| matches!(word, Word::Table { .. }))
+        self.words
+            .iter()
+            .any(|word| matches!(word, Word::Table { .. }))
     }
 
     /// The slots whose views the kernel may use.

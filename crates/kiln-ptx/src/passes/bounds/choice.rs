@@ -14,15 +14,22 @@ use crate::{Guard, Instruction, Operand, Statement, Type};
 pub(super) fn split(flat: &mut Flat, flow: &Flow) -> bool {
     let is_either = |&register: &usize| matches!(flow.origins[register], Origin::Either(..));
     let either: Vec<_> = (0..flat.registers.len()).filter(is_either).collect();
-    let tags: HashMap<_, _> = either.into_iter().map(|register| (register, Name(flat.new_register(Type::B32)))).collect();
+    let tags: HashMap<_, _> = either
+        .into_iter()
+        .map(|register| (register, Name(flat.new_register(Type::B32))))
+        .collect();
     if tags.is_empty() {
         return false;
     }
-    let (body, notes) = (flat.kernel.body.take().unwrap_or_default(), std::mem::take(&mut flat.notes));
+    let (body, notes) = (
+        flat.kernel.body.take().unwrap_or_default(),
+        std::mem::take(&mut flat.notes),
+    );
     for (statement, (place, role)) in body.into_iter().zip(notes) {
         flat.place = place;
         if let Statement::Instruction(instruction) = &statement {
-            if let (Role::Check(access), [Address(Some(base), _), ..]) = (&role, &instruction.operands[..])
+            if let (Role::Check(access), [Address(Some(base), _), ..]) =
+                (&role, &instruction.operands[..])
                 && let Some(base) = register_in(base)
                 && let Origin::Either(first, second) = flow.origins[base]
             {
@@ -37,13 +44,31 @@ pub(super) fn split(flat: &mut Flat, flow: &Flow) -> bool {
                         _ => tags.get(&register(source)?).cloned(),
                     };
                     let (opcode, sources) = match (instruction.name(), &instruction.operands[1..]) {
-                        ("selp", [a, b, is_a]) => ("selp.b32", vec![tag_of(a).unwrap_or(Int(0)), tag_of(b).unwrap_or(Int(0)), is_a.clone()]),
+                        ("selp", [a, b, is_a]) => (
+                            "selp.b32",
+                            vec![
+                                tag_of(a).unwrap_or(Int(0)),
+                                tag_of(b).unwrap_or(Int(0)),
+                                is_a.clone(),
+                            ],
+                        ),
                         (_, sources) => ("mov.b32", {
                             let is_first = first_named(flat, instruction, result) == Some(first);
-                            vec![sources.iter().rev().find_map(tag_of).unwrap_or(Int(is_first.into()))]
+                            vec![
+                                sources
+                                    .iter()
+                                    .rev()
+                                    .find_map(tag_of)
+                                    .unwrap_or(Int(is_first.into())),
+                            ]
                         }),
                     };
-                    flat.add(instruction.guard.clone(), opcode, [vec![tags[&result].clone()], sources].concat(), Role::Plain);
+                    flat.add(
+                        instruction.guard.clone(),
+                        opcode,
+                        [vec![tags[&result].clone()], sources].concat(),
+                        Role::Plain,
+                    );
                 }
             }
         }
@@ -52,17 +77,46 @@ pub(super) fn split(flat: &mut Flat, flow: &Flow) -> bool {
     true
 }
 
-fn check_both(flat: &mut Flat, check: &Instruction, access: Access, tag: &Operand, regions: [Region; 2]) {
+fn check_both(
+    flat: &mut Flat,
+    check: &Instruction,
+    access: Access,
+    tag: &Operand,
+    regions: [Region; 2],
+) {
     for (relation, region) in ["ne", "eq"].into_iter().zip(regions) {
         let predicate = match &check.guard {
             Some(Guard { predicate, negated }) => {
-                let guard = if *negated { Not(predicate.clone()) } else { Name(predicate.clone()) };
-                flat.compute(Type::Pred, &format!("setp.{relation}.and.b32"), &[tag.clone(), Int(0), guard])
+                let guard = if *negated {
+                    Not(predicate.clone())
+                } else {
+                    Name(predicate.clone())
+                };
+                flat.compute(
+                    Type::Pred,
+                    &format!("setp.{relation}.and.b32"),
+                    &[tag.clone(), Int(0), guard],
+                )
             }
-            None => flat.compute(Type::Pred, &format!("setp.{relation}.b32"), &[tag.clone(), Int(0)]),
+            None => flat.compute(
+                Type::Pred,
+                &format!("setp.{relation}.b32"),
+                &[tag.clone(), Int(0)],
+            ),
         };
-        let (guard, region) = (Some(Guard { predicate, negated: false }), Some(region));
-        flat.add(guard, "check", check.operands.clone(), Role::Check(Access { region, ..access }));
+        let (guard, region) = (
+            Some(Guard {
+                predicate,
+                negated: false,
+            }),
+            Some(region),
+        );
+        flat.add(
+            guard,
+            "check",
+            check.operands.clone(),
+            Role::Check(Access { region, ..access }),
+        );
     }
 }
 

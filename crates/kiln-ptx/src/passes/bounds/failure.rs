@@ -125,15 +125,28 @@ impl Checks {
         let half = |index: usize| (word(field::THREAD + index / 2) >> (index % 2 * 32)) as u32;
         let (place, cause) = match self.sites.get(half(3) as usize)? {
             Site::Deed(place, deed) => (*place, Cause::Deed(deed.clone())),
-            Site::Test { target, members, scale, is_longer } => {
-                let [term, start, end, writable_end] = [0, 1, 2, 3].map(|part| word(field::TERM + part));
-                let base = scale.map_or(term, |scale| start.wrapping_add(term.wrapping_mul(scale as u64)));
+            Site::Test {
+                target,
+                members,
+                scale,
+                is_longer,
+            } => {
+                let [term, start, end, writable_end] =
+                    [0, 1, 2, 3].map(|part| word(field::TERM + part));
+                let base = scale.map_or(term, |scale| {
+                    start.wrapping_add(term.wrapping_mul(scale as u64))
+                });
                 let target_bytes = end.saturating_sub(start);
-                let offset_of = |member: &Member| base.wrapping_sub(start).wrapping_add_signed(member.offset) as i64;
+                let offset_of = |member: &Member| {
+                    base.wrapping_sub(start).wrapping_add_signed(member.offset) as i64
+                };
                 let problem_of = |member: &Member| {
-                    let (access, address) = (member.access, base.wrapping_add_signed(member.offset));
-                    let fits = (0..=target_bytes as i64 - access.bytes as i64).contains(&offset_of(member));
-                    if !address.is_multiple_of(access.align) && (fits || *target == Target::Nothing) {
+                    let (access, address) =
+                        (member.access, base.wrapping_add_signed(member.offset));
+                    let fits = (0..=target_bytes as i64 - access.bytes as i64)
+                        .contains(&offset_of(member));
+                    if !address.is_multiple_of(access.align) && (fits || *target == Target::Nothing)
+                    {
                         Some(Problem::Misaligned(access.align))
                     } else if !fits {
                         Some(Problem::Outside)
@@ -141,7 +154,19 @@ impl Checks {
                         (access.reach.writes && writable_end == 0).then_some(Problem::ReadOnly)
                     }
                 };
-                let found = members.iter().find_map(|member| Some((member, problem_of(member)?)));
+                let found = members
+                    .iter()
+                    .find_map(|member| Some((member, problem_of(member)?)));
+                // Of `y[i] += 1`, the write is named.
+                let is_its_write = |other: &&Member| {
+                    other.access.reach.writes
+                        && found.is_some_and(|(own, _)| own.offset == other.offset)
+                };
+                let found = members
+                    .iter()
+                    .filter(is_its_write)
+                    .find_map(|write| Some((write, problem_of(write)?)))
+                    .or(found);
                 let (member, problem) = found.unwrap_or((members.first()?, Problem::Outside));
                 // Of an access whose length was not recorded, the first byte past the end is named.
                 let (offset, bytes) = match *is_longer && found.is_none() {
@@ -149,11 +174,23 @@ impl Checks {
                     false => (offset_of(member), member.access.bytes),
                 };
                 let (writes, target) = (member.access.reach.writes, target.clone());
-                let cause = Cause::Access { writes, bytes, target, offset, target_bytes, problem };
+                let cause = Cause::Access {
+                    writes,
+                    bytes,
+                    target,
+                    offset,
+                    target_bytes,
+                    problem,
+                };
                 (member.place, cause)
             }
         };
         let [block, thread] = [0, 4].map(|first| [0, 1, 2].map(|axis| half(first + axis)));
-        Some(Failure { cause, line: place.line(&self.files), block, thread })
+        Some(Failure {
+            cause,
+            line: place.line(&self.files),
+            block,
+            thread,
+        })
     }
 }

@@ -28,7 +28,10 @@ pub(super) struct Place {
 impl Place {
     pub fn line(self, files: &HashMap<u32, String>) -> Line {
         let name = |file| files.get(&file).cloned().unwrap_or_else(|| "?".into());
-        Line { file: self.file.map(name), number: self.line }
+        Line {
+            file: self.file.map(name),
+            number: self.line,
+        }
     }
 }
 
@@ -106,7 +109,10 @@ impl Storage {
             _ => None,
         };
         let bytes: Vec<_> = values.iter().map(byte).collect::<Option<_>>()?;
-        let end = bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len());
+        let end = bytes
+            .iter()
+            .position(|&byte| byte == 0)
+            .unwrap_or(bytes.len());
         let is_text = self.declared.ty.size() == 1 && Some(end as u64) < self.bytes;
         (is_text && !self.is_writable).then(|| String::from_utf8_lossy(&bytes[..end]).into())
     }
@@ -130,10 +136,13 @@ pub(super) fn register(operand: &Operand) -> Option<usize> {
 
 fn collect_registers(operand: &Operand, found: &mut Vec<usize>) {
     match operand {
-        Operand::Name(name) | Operand::Not(name) | Operand::Negated(name) | Operand::Address(Some(name), _) => {
-            found.extend(register_in(name))
+        Operand::Name(name)
+        | Operand::Not(name)
+        | Operand::Negated(name)
+        | Operand::Address(Some(name), _) => found.extend(register_in(name)),
+        Operand::Vector(parts) | Operand::Indexed(parts) => {
+            parts.iter().for_each(|part| collect_registers(part, found))
         }
-        Operand::Vector(parts) | Operand::Indexed(parts) => parts.iter().for_each(|part| collect_registers(part, found)),
         Operand::Pair(parts) => parts.iter().for_each(|part| collect_registers(part, found)),
         _ => {}
     }
@@ -145,20 +154,35 @@ fn result_count(instruction: &Instruction) -> usize {
         "bar" | "barrier" => !instruction.has("red"),
         name => matches!(name, "brx" | "nanosleep" | "trap"),
     };
-    usize::from(!only_reads && !matches!(instruction.operands.first(), None | Some(Operand::Address(..))))
+    usize::from(
+        !only_reads
+            && !matches!(
+                instruction.operands.first(),
+                None | Some(Operand::Address(..))
+            ),
+    )
 }
 
 pub(super) fn written(instruction: &Instruction) -> Vec<usize> {
     let mut found = Vec::new();
     let results = &instruction.operands[..result_count(instruction)];
-    results.iter().for_each(|operand| collect_registers(operand, &mut found));
+    results
+        .iter()
+        .for_each(|operand| collect_registers(operand, &mut found));
     found
 }
 
 pub(super) fn read(instruction: &Instruction) -> Vec<usize> {
-    let mut found = Vec::from_iter(instruction.guard.iter().filter_map(|guard| register_in(&guard.predicate)));
+    let mut found = Vec::from_iter(
+        instruction
+            .guard
+            .iter()
+            .filter_map(|guard| register_in(&guard.predicate)),
+    );
     let sources = &instruction.operands[result_count(instruction)..];
-    sources.iter().for_each(|operand| collect_registers(operand, &mut found));
+    sources
+        .iter()
+        .for_each(|operand| collect_registers(operand, &mut found));
     found
 }
 
@@ -191,8 +215,17 @@ impl Flat {
         self.notes.push((self.place, role));
     }
 
-    pub fn add(&mut self, guard: Option<Guard>, opcode: &str, operands: impl Into<Vec<Operand>>, role: Role) {
-        let instruction = Instruction { guard, ..Instruction::new(opcode, operands) };
+    pub fn add(
+        &mut self,
+        guard: Option<Guard>,
+        opcode: &str,
+        operands: impl Into<Vec<Operand>>,
+        role: Role,
+    ) {
+        let instruction = Instruction {
+            guard,
+            ..Instruction::new(opcode, operands)
+        };
         self.push(Statement::Instruction(instruction), role);
     }
 

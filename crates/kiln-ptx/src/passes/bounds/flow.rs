@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::flat::{Flat, Refusable, Role, last_type, read, register, register_in, variable_in, written};
+use super::flat::{
+    Flat, Refusable, Role, last_type, read, register, register_in, variable_in, written,
+};
 use super::{Parameter, Slot};
 use crate::Operand::{Address, Int, Name, Vector};
 use crate::{Cfg, Instruction, Operand, Statement};
@@ -62,13 +64,19 @@ pub(super) enum Form<'a> {
 pub(super) fn form<'a>(flat: &Flat, instruction: &'a Instruction) -> Form<'a> {
     let size = last_type(instruction).map(|ty| ty.size());
     let fits = |operand: &Operand| match operand {
-        Name(name) => register(operand).map_or(variable_in(name).is_some(), |own| Some(flat.size_of(own)) == size),
+        Name(name) => register(operand).map_or(variable_in(name).is_some(), |own| {
+            Some(flat.size_of(own)) == size
+        }),
         other => matches!(other, Int(_)),
     };
     match (&*instruction.opcode, &instruction.operands[..]) {
         (_, operands) if !operands.iter().all(fits) => Form::Other,
         // A generic address of global memory is the global address.
-        ("mov.u32" | "mov.s32" | "mov.b32" | "mov.u64" | "mov.s64" | "mov.b64" | "cvta.global.u64" | "cvta.to.global.u64", [_, a]) => Form::Copy(a),
+        (
+            "mov.u32" | "mov.s32" | "mov.b32" | "mov.u64" | "mov.s64" | "mov.b64"
+            | "cvta.global.u64" | "cvta.to.global.u64",
+            [_, a],
+        ) => Form::Copy(a),
         ("add.u32" | "add.s32" | "add.u64" | "add.s64", [_, a, b]) => Form::Add(a, b),
         _ => Form::Other,
     }
@@ -84,9 +92,14 @@ pub(super) fn slot_of(flat: &Flat, instruction: &Instruction, result: usize) -> 
         one => std::slice::from_ref(one),
     };
     let mut lanes = (0..targets.len()).filter(|&lane| register(&targets[lane]) == Some(result));
-    let slot = Slot { parameter: variable_in(name)?, offset: *offset as usize + 8 * lanes.next()? };
-    let is_whole = last_type(instruction)?.size() == 8 && flat.size_of(result) == 8 && lanes.next().is_none();
-    (is_whole && Some(slot.offset as u64 + 8) <= flat.variables[slot.parameter].bytes).then_some(slot)
+    let slot = Slot {
+        parameter: variable_in(name)?,
+        offset: *offset as usize + 8 * lanes.next()?,
+    };
+    let is_whole =
+        last_type(instruction)?.size() == 8 && flat.size_of(result) == 8 && lanes.next().is_none();
+    (is_whole && Some(slot.offset as u64 + 8) <= flat.variables[slot.parameter].bytes)
+        .then_some(slot)
 }
 
 /// A sum of constants, if it is small enough for 32-bit and 64-bit arithmetic to agree on it.
@@ -98,19 +111,37 @@ impl Flow {
     pub fn new(flat: &Flat) -> Refusable<Self> {
         let cfg = Cfg::new(&flat.kernel).or_else(|error| flat.refuse(error.message))?;
         let count = flat.registers.len();
-        let mut flow = Self { cfg, is_stable: Vec::new(), anchors: vec![None; count], origins: Vec::new(), alignments: Vec::new() };
-        let code: Vec<_> = flow.statements().filter_map(|index| flat.instruction(index)).collect();
+        let mut flow = Self {
+            cfg,
+            is_stable: Vec::new(),
+            anchors: vec![None; count],
+            origins: Vec::new(),
+            alignments: Vec::new(),
+        };
+        let code: Vec<_> = flow
+            .statements()
+            .filter_map(|index| flat.instruction(index))
+            .collect();
         flow.find_stable(flat);
         for instruction in &code {
-            for result in written(instruction).into_iter().filter(|&own| flow.is_stable[own]) {
+            for result in written(instruction)
+                .into_iter()
+                .filter(|&own| flow.is_stable[own])
+            {
                 flow.anchors[result] = flow.anchor(flat, instruction, result);
             }
         }
         flow.origins = flow.find_origins(flat, &code);
         flow.alignments = solve(count, &code, None, |known, instruction, result| {
             match (known[result], alignment(flat, known, instruction, result)) {
-                (Some(old), Some(new)) if old.like != new.like => Some(Alignment { zeros: 0, like: None }),
-                (Some(old), Some(new)) => Some(Alignment { zeros: old.zeros.min(new.zeros), ..old }),
+                (Some(old), Some(new)) if old.like != new.like => Some(Alignment {
+                    zeros: 0,
+                    like: None,
+                }),
+                (Some(old), Some(new)) => Some(Alignment {
+                    zeros: old.zeros.min(new.zeros),
+                    ..old
+                }),
                 (old, new) => old.or(new),
             }
         });
@@ -119,7 +150,8 @@ impl Flow {
 
     /// The statements that can run, each after those that dominate it.
     pub fn statements(&self) -> impl Iterator<Item = usize> {
-        (self.cfg.reverse_postorder().iter()).flat_map(|&block| self.cfg.blocks()[block].statements.clone())
+        (self.cfg.reverse_postorder().iter())
+            .flat_map(|&block| self.cfg.blocks()[block].statements.clone())
     }
 
     pub fn region(&self, register: usize) -> Option<Region> {
@@ -130,7 +162,10 @@ impl Flow {
     }
 
     pub fn alignment(&self, register: usize) -> Alignment {
-        self.alignments[register].unwrap_or(Alignment { zeros: MOST_ZEROS, like: None })
+        self.alignments[register].unwrap_or(Alignment {
+            zeros: MOST_ZEROS,
+            like: None,
+        })
     }
 
     /// The literal that an operand is proved to point at.
@@ -148,17 +183,24 @@ impl Flow {
             let statements = self.cfg.blocks()[block].statements.clone();
             for instruction in statements.filter_map(|index| flat.instruction(index)) {
                 for source in read(instruction) {
-                    is_stable[source] &= writers[source].is_some_and(|writer| self.cfg.dominates(writer, block));
+                    is_stable[source] &=
+                        writers[source].is_some_and(|writer| self.cfg.dominates(writer, block));
                 }
                 for result in written(instruction) {
-                    is_stable[result] &= writers[result].replace(block).is_none() && instruction.guard.is_none();
+                    is_stable[result] &=
+                        writers[result].replace(block).is_none() && instruction.guard.is_none();
                 }
             }
         }
         self.is_stable = is_stable;
     }
 
-    fn anchor(&self, flat: &Flat, instruction: &Instruction, result: usize) -> Option<(Region, i64)> {
+    fn anchor(
+        &self,
+        flat: &Flat,
+        instruction: &Instruction,
+        result: usize,
+    ) -> Option<(Region, i64)> {
         match form(flat, instruction) {
             Form::Copy(source @ Name(name)) => match variable_in(name) {
                 Some(variable) => Some((Region::Variable(variable), 0)),
@@ -175,13 +217,17 @@ impl Flow {
     fn find_origins(&self, flat: &Flat, code: &[&Instruction]) -> Vec<Origin> {
         let anchor_of = |operand: &Operand| match operand {
             Name(name) => self.anchors[register_in(name)?],
-            Address(Some(name), offset) => self.anchors[register_in(name)?].map(|(region, own)| (region, own + offset)),
+            Address(Some(name), offset) => {
+                self.anchors[register_in(name)?].map(|(region, own)| (region, own + offset))
+            }
             _ => None,
         };
         // Bytes of a struct are a pointer if the code takes them for one.
-        let used = code.iter().flat_map(|instruction| match (instruction.name(), &instruction.operands[..]) {
-            ("cvta", [_, address]) | ("check", [address, ..]) => anchor_of(address),
-            _ => None,
+        let used = code.iter().flat_map(|instruction| {
+            match (instruction.name(), &instruction.operands[..]) {
+                ("cvta", [_, address]) | ("check", [address, ..]) => anchor_of(address),
+                _ => None,
+            }
         });
         let pointers: std::collections::HashSet<_> = used.map(|(region, _)| region).collect();
 
@@ -189,42 +235,80 @@ impl Flow {
         let mut arguments = HashMap::new();
         let mut as_copy = |instruction: &Instruction| {
             let (value, address) = match (instruction.name(), &instruction.operands[..]) {
-                ("ld", [value, address]) | ("st", [address, value]) => (value.clone(), anchor_of(address)?),
+                ("ld", [value, address]) | ("st", [address, value]) => {
+                    (value.clone(), anchor_of(address)?)
+                }
                 _ => return None,
             };
-            matches!(address.0, Region::Variable(variable) if flat.variables[variable].is_argument).then_some(())?;
+            matches!(address.0, Region::Variable(variable) if flat.variables[variable].is_argument)
+                .then_some(())?;
             let next = flat.registers.len() + arguments.len();
             let argument = Name(format!("%r{}", arguments.entry(address).or_insert(next)));
-            Some(Instruction::new("pass", if instruction.name() == "ld" { [value, argument] } else { [argument, value] }))
+            Some(Instruction::new(
+                "pass",
+                if instruction.name() == "ld" {
+                    [value, argument]
+                } else {
+                    [argument, value]
+                },
+            ))
         };
-        let copies: Vec<_> = code.iter().map(|instruction| as_copy(instruction)).collect();
-        let code: Vec<_> = copies.iter().zip(code).map(|(copy, own)| copy.as_ref().unwrap_or(own)).collect();
+        let copies: Vec<_> = code
+            .iter()
+            .map(|instruction| as_copy(instruction))
+            .collect();
+        let code: Vec<_> = copies
+            .iter()
+            .zip(code)
+            .map(|(copy, own)| copy.as_ref().unwrap_or(own))
+            .collect();
 
-        solve(flat.registers.len() + arguments.len(), &code, Origin::Unset, |known, instruction, result| {
-            let slot = slot_of(flat, instruction, result).map(|slot| (slot, Region::Slot(slot)));
-            known[result].or(match slot {
-                Some((slot, region)) if flat.parameters[slot.parameter] == Parameter::Pointer || pointers.contains(&region) => {
-                    Origin::Region(region)
-                }
-                _ => origin(known, instruction),
-            })
-        })
+        solve(
+            flat.registers.len() + arguments.len(),
+            &code,
+            Origin::Unset,
+            |known, instruction, result| {
+                let slot =
+                    slot_of(flat, instruction, result).map(|slot| (slot, Region::Slot(slot)));
+                known[result].or(match slot {
+                    Some((slot, region))
+                        if flat.parameters[slot.parameter] == Parameter::Pointer
+                            || pointers.contains(&region) =>
+                    {
+                        Origin::Region(region)
+                    }
+                    _ => origin(known, instruction),
+                })
+            },
+        )
     }
 }
 
 /// Applies `update` to the results of each instruction until nothing changes.
-fn solve<T: Copy + PartialEq>(count: usize, code: &[&Instruction], start: T, update: impl Fn(&[T], &Instruction, usize) -> T) -> Vec<T> {
+fn solve<T: Copy + PartialEq>(
+    count: usize,
+    code: &[&Instruction],
+    start: T,
+    update: impl Fn(&[T], &Instruction, usize) -> T,
+) -> Vec<T> {
     let (mut known, mut readers) = (vec![start; count], vec![Vec::new(); count]);
     for (index, instruction) in code.iter().enumerate() {
-        read(instruction).into_iter().for_each(|source| readers[source].push(index));
+        read(instruction)
+            .into_iter()
+            .for_each(|source| readers[source].push(index));
     }
-    let (mut pending, mut is_pending) = (VecDeque::from_iter(0..code.len()), vec![true; code.len()]);
+    let (mut pending, mut is_pending) =
+        (VecDeque::from_iter(0..code.len()), vec![true; code.len()]);
     while let Some(index) = pending.pop_front() {
         is_pending[index] = false;
         for result in written(code[index]) {
             let new = update(&known, code[index], result);
             if std::mem::replace(&mut known[result], new) != new {
-                pending.extend(readers[result].iter().filter(|&&reader| !std::mem::replace(&mut is_pending[reader], true)));
+                pending.extend(
+                    readers[result]
+                        .iter()
+                        .filter(|&&reader| !std::mem::replace(&mut is_pending[reader], true)),
+                );
             }
         }
     }
@@ -234,10 +318,18 @@ fn solve<T: Copy + PartialEq>(count: usize, code: &[&Instruction], start: T, upd
 impl Origin {
     fn or(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Unset, one) | (one, Self::Unset) | (Self::Literal, one) | (one, Self::Literal) => one,
+            (Self::Unset, one)
+            | (one, Self::Unset)
+            | (Self::Literal, one)
+            | (one, Self::Literal) => one,
             _ if self == other => self,
             (Self::Region(a), Self::Region(b)) => Self::Either(a.min(b), a.max(b)),
-            (both @ Self::Either(a, b), Self::Region(one)) | (Self::Region(one), both @ Self::Either(a, b)) if one == a || one == b => both,
+            (both @ Self::Either(a, b), Self::Region(one))
+            | (Self::Region(one), both @ Self::Either(a, b))
+                if one == a || one == b =>
+            {
+                both
+            }
             _ => Self::Unknown,
         }
     }
@@ -245,7 +337,10 @@ impl Origin {
     fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Self::Unset, _) | (_, Self::Unset) => Self::Unset,
-            (Self::Literal, one) | (one, Self::Literal) | (Self::Number, one) | (one, Self::Number) => one,
+            (Self::Literal, one)
+            | (one, Self::Literal)
+            | (Self::Number, one)
+            | (one, Self::Number) => one,
             _ => Self::Unknown,
         }
     }
@@ -265,43 +360,83 @@ fn origin(known: &[Origin], instruction: &Instruction) -> Origin {
         ("cvta", [_, a]) if of(a) == Origin::Number => Origin::Unknown,
         ("mov" | "cvta" | "cvt", [Name(_), a]) | ("and", [_, a, Int(..0)]) => of(a),
         ("add" | "or" | "xor", [_, a, b]) => of(a).plus(of(b)),
-        ("sub", [_, _, b]) if matches!(of(b), Origin::Region(_) | Origin::Either(..) | Origin::Unknown) => Origin::Unknown,
+        ("sub", [_, _, b])
+            if matches!(
+                of(b),
+                Origin::Region(_) | Origin::Either(..) | Origin::Unknown
+            ) =>
+        {
+            Origin::Unknown
+        }
         ("sub", [_, a, b]) => of(a).plus(of(b)),
         ("mad", [_, _, _, c]) => of(c).plus(Origin::Number),
         ("selp", [_, a, b, _]) => of(a).or(of(b)),
         // `choice` cannot follow these.
-        ("min" | "max" | "pass", [_, a, rest @ ..]) => match rest.iter().map(of).fold(of(a), Origin::or) {
-            Origin::Either(..) => Origin::Unknown,
-            one => one,
-        },
+        ("min" | "max" | "pass", [_, a, rest @ ..]) => {
+            match rest.iter().map(of).fold(of(a), Origin::or) {
+                Origin::Either(..) => Origin::Unknown,
+                one => one,
+            }
+        }
         _ => Origin::Number,
     }
 }
 
-fn alignment(flat: &Flat, known: &[Option<Alignment>], instruction: &Instruction, result: usize) -> Option<Alignment> {
-    let plain = |zeros: u32| Some(Alignment { zeros: zeros.min(MOST_ZEROS), like: None });
+fn alignment(
+    flat: &Flat,
+    known: &[Option<Alignment>],
+    instruction: &Instruction,
+    result: usize,
+) -> Option<Alignment> {
+    let plain = |zeros: u32| {
+        Some(Alignment {
+            zeros: zeros.min(MOST_ZEROS),
+            like: None,
+        })
+    };
     let of = |operand: &Operand| match (operand, register(operand)) {
         (_, Some(register)) => known[register],
         (Int(0), _) => None,
         (Int(value), _) => plain(value.trailing_zeros()),
         // A stack is aligned to no more than 16 bytes.
-        (Name(name), _) => plain(variable_in(name).map_or(0, |own| flat.variables[own].declared.alignment().trailing_zeros().min(4))),
+        (Name(name), _) => plain(variable_in(name).map_or(0, |own| {
+            flat.variables[own]
+                .declared
+                .alignment()
+                .trailing_zeros()
+                .min(4)
+        })),
         _ => plain(0),
     };
-    let zeros = |operand: &Operand| of(operand).map_or(MOST_ZEROS, |own| if own.like.is_some() { 0 } else { own.zeros });
+    let zeros = |operand: &Operand| {
+        of(operand).map_or(
+            MOST_ZEROS,
+            |own| if own.like.is_some() { 0 } else { own.zeros },
+        )
+    };
     let sum = |a: Option<Alignment>, b: Option<Alignment>| match (a, b) {
         (Some(a), Some(b)) if a.like.is_some() && b.like.is_some() => plain(0),
-        (Some(a), Some(b)) => Some(Alignment { zeros: a.zeros.min(b.zeros), like: a.like.or(b.like) }),
+        (Some(a), Some(b)) => Some(Alignment {
+            zeros: a.zeros.min(b.zeros),
+            like: a.like.or(b.like),
+        }),
         _ => a.or(b),
     };
     if let Some(slot) = slot_of(flat, instruction, result) {
-        return Some(Alignment { zeros: MOST_ZEROS, like: Some(slot) });
+        return Some(Alignment {
+            zeros: MOST_ZEROS,
+            like: Some(slot),
+        });
     }
     let is_exact = |word: &str| {
         ["lo", "wide", "to", "global", "shared", "local", "param"].contains(&word)
-            || word.strip_prefix(['u', 's', 'b']).is_some_and(|bits| ["16", "32", "64"].contains(&bits))
+            || word
+                .strip_prefix(['u', 's', 'b'])
+                .is_some_and(|bits| ["16", "32", "64"].contains(&bits))
     };
-    if !instruction.modifiers().all(is_exact) || instruction.operands.first().and_then(register).is_none() {
+    if !instruction.modifiers().all(is_exact)
+        || instruction.operands.first().and_then(register).is_none()
+    {
         return plain(0);
     }
     match (instruction.name(), &instruction.operands[1..]) {
@@ -326,8 +461,12 @@ pub(super) fn reload_no_address(flat: &mut Flat) {
     let mut writers = vec![Vec::new(); local + 1];
     let mut pending = Vec::new();
     for (index, (_, role)) in flat.notes.iter().enumerate() {
-        let Some(instruction) = flat.instruction(index) else { continue };
-        written(instruction).into_iter().for_each(|result| writers[result].push(index));
+        let Some(instruction) = flat.instruction(index) else {
+            continue;
+        };
+        written(instruction)
+            .into_iter()
+            .for_each(|result| writers[result].push(index));
         match (role, instruction.name()) {
             (Role::Check(_) | Role::Fail(_), _) => pending.extend(read(instruction)),
             (_, "st") if may_be_local(instruction) => writers[local].push(index),
@@ -341,7 +480,9 @@ pub(super) fn reload_no_address(flat: &mut Flat) {
                 pending.extend(read(writer));
                 if writer.name() == "ld" {
                     pending.extend(may_be_local(writer).then_some(local));
-                    writer.opcode = Vec::from_iter(writer.opcode.split('.').filter(|word| *word != "nc")).join(".");
+                    writer.opcode =
+                        Vec::from_iter(writer.opcode.split('.').filter(|word| *word != "nc"))
+                            .join(".");
                 }
             }
         }
@@ -349,5 +490,8 @@ pub(super) fn reload_no_address(flat: &mut Flat) {
 }
 
 fn may_be_local(instruction: &Instruction) -> bool {
-    matches!(super::accesses::spaces(instruction)[..], [] | [crate::Space::Local])
+    matches!(
+        super::accesses::spaces(instruction)[..],
+        [] | [crate::Space::Local]
+    )
 }

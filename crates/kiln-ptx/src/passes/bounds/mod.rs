@@ -25,8 +25,6 @@ mod flatten;
 mod flow;
 mod plan;
 mod printf;
-#[cfg(test)]
-mod tests;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -135,6 +133,9 @@ impl Module {
             flow::reload_no_address(&mut flat);
             emit::emit(self, &flat, &flow, &files)
         };
-        rewrite().map_err(|(place, why)| Refusal { why, line: place.line(&files) })
+        rewrite().map_err(|(place, why)| Refusal {
+            why,
+            line: place.line(&files),
+        })
     }
 }

@@ -23,7 +23,14 @@ pub(super) struct Inputs {
 
 fn window(test: &Test, slot: Slot) -> Window {
     let (writes, align, residue) = (test.subject.reach.writes, test.align, test.residue);
-    Window { slot, writes, from: test.span.start, to: test.span.end, align, residue }
+    Window {
+        slot,
+        writes,
+        from: test.span.start,
+        to: test.span.end,
+        align,
+        residue,
+    }
 }
 
 impl Emitter<'_> {
@@ -48,14 +55,27 @@ impl Emitter<'_> {
     fn inputs(&mut self, test: &Test) -> Inputs {
         let term = test.subject.term.value().map(|value| {
             let is_wide = self.flat.size_of(self.block.plan.values[value].register) == 8;
-            (self.value(value), if is_wide { Type::U64 } else { Type::U32 })
+            (
+                self.value(value),
+                if is_wide { Type::U64 } else { Type::U32 },
+            )
         });
-        let guard = (test.subject.guard).map(|(value, negated)| format!("{}{}", if negated { "!" } else { "" }, self.value(value)));
-        Inputs { term, guard, extra: test.subject.extra.map(|value| self.value(value)) }
+        let guard = (test.subject.guard).map(|(value, negated)| {
+            format!("{}{}", if negated { "!" } else { "" }, self.value(value))
+        });
+        Inputs {
+            term,
+            guard,
+            extra: test.subject.extra.map(|value| self.value(value)),
+        }
     }
 
     fn compare(&mut self, relation: &str, ty: Type, a: &str, b: &str) -> String {
-        self.compute(Type::Pred, &format!("setp.{relation}.{}", ty.name()), format_args!("{a}, {b}"))
+        self.compute(
+            Type::Pred,
+            &format!("setp.{relation}.{}", ty.name()),
+            format_args!("{a}, {b}"),
+        )
     }
 
     fn either(&mut self, a: &str, b: &str) -> String {
@@ -77,29 +97,75 @@ impl Emitter<'_> {
     pub(super) fn fails(&mut self, test: &Test, inputs: &Inputs) -> String {
         let is_fixed = inputs.extra.is_none();
         let fails = match (test.subject.term, test.subject.region, &inputs.term) {
-            (Term::Element(_, index), Some(Region::Slot(slot)), Some((value, _))) => self.is_no_element(window(test, slot), index, value),
+            (Term::Element(_, index), Some(Region::Slot(slot)), Some((value, _))) => {
+                self.is_no_element(window(test, slot), index, value)
+            }
             (Term::Anchor(_), Some(Region::Slot(slot)), _) => {
-                let count = self.word(Type::U32, Word::Count { window: window(test, slot), scale: 1, first: 0, most: 1 });
+                let count = self.word(
+                    Type::U32,
+                    Word::Count {
+                        window: window(test, slot),
+                        scale: 1,
+                        first: 0,
+                        most: 1,
+                    },
+                );
                 self.compare("eq", Type::U32, &count, "0")
             }
-            (_, Some(Region::Slot(slot)), Some((address, _))) if is_fixed && self.words.len() < MOST_WORDS => {
+            (_, Some(Region::Slot(slot)), Some((address, _)))
+                if is_fixed && self.words.len() < MOST_WORDS =>
+            {
                 // The host finds a misaligned view, where the address is aligned as that is.
                 let (window, is_proved) = (window(test, slot), self.is_aligned(test, Some(slot)));
                 let is_like = is_proved && !self.is_aligned(test, None);
-                let lowest = self.word(Type::U64, Word::Lowest { slot, writes: window.writes, from: window.from });
-                let beyond = self.word(Type::U64, Word::Beyond(if is_like { window } else { Window { align: 1, residue: 0, ..window } }));
-                let (below, above) = (self.compare("lt", Type::U64, address, &lowest), self.compare("ge", Type::U64, address, &beyond));
+                let lowest = self.word(
+                    Type::U64,
+                    Word::Lowest {
+                        slot,
+                        writes: window.writes,
+                        from: window.from,
+                    },
+                );
+                let beyond = self.word(
+                    Type::U64,
+                    Word::Beyond(if is_like {
+                        window
+                    } else {
+                        Window {
+                            align: 1,
+                            residue: 0,
+                            ..window
+                        }
+                    }),
+                );
+                let (below, above) = (
+                    self.compare("lt", Type::U64, address, &lowest),
+                    self.compare("ge", Type::U64, address, &beyond),
+                );
                 let outside = self.either(&below, &above);
-                if is_proved { outside } else { self.or_misaligned(outside, test, inputs) }
+                if is_proved {
+                    outside
+                } else {
+                    self.or_misaligned(outside, test, inputs)
+                }
             }
             (_, Some(Region::Variable(variable)), Some((address, ty))) if is_fixed => {
-                let (storage, span) = (&self.flat.variables[variable], test.span.end - test.span.start);
+                let (storage, span) = (
+                    &self.flat.variables[variable],
+                    test.span.end - test.span.start,
+                );
                 let start = self.address_of(variable, *ty, test.subject.reach.space.is_none());
-                let offset = self.compute(*ty, &format!("sub.{}", ty.name()), format_args!("{address}, {start}"));
+                let offset = self.compute(
+                    *ty,
+                    &format!("sub.{}", ty.name()),
+                    format_args!("{address}, {start}"),
+                );
                 let offset = self.plus(*ty, &offset, test.span.start);
                 let count = match storage.bytes {
                     _ if test.subject.reach.writes && !storage.is_writable => "0".into(),
-                    Some(bytes) if *ty == Type::U32 => (bytes as i64 - span + 1).clamp(0, i32::MAX.into()).to_string(),
+                    Some(bytes) if *ty == Type::U32 => (bytes as i64 - span + 1)
+                        .clamp(0, i32::MAX.into())
+                        .to_string(),
                     Some(bytes) => (bytes as i64 - span + 1).max(0).to_string(),
                     None => self.word(*ty, Word::Shared(span)),
                 };
@@ -107,7 +173,10 @@ impl Emitter<'_> {
                 self.or_misaligned(outside, test, inputs)
             }
             (_, region, _) => {
-                let ends = self.ends(region.expect("a search is written apart"), test.subject.reach);
+                let ends = self.ends(
+                    region.expect("a search is written apart"),
+                    test.subject.reach,
+                );
                 let touched = self.touched(test, inputs);
                 let outside = self.is_outside(&touched, &ends);
                 self.or_misaligned(outside, test, inputs)
@@ -117,15 +186,34 @@ impl Emitter<'_> {
     }
 
     /// Compares the index, which saves the 64-bit arithmetic on the address.
-    fn is_no_element(&mut self, window: Window, Index { scale, is_signed, .. }: Index, index: &str) -> String {
-        let (least, beyond) = if is_signed { (-1 << 31, 1 << 31) } else { (0, 1i64 << 32) };
+    fn is_no_element(
+        &mut self,
+        window: Window,
+        Index {
+            scale, is_signed, ..
+        }: Index,
+        index: &str,
+    ) -> String {
+        let (least, beyond) = if is_signed {
+            (-1 << 31, 1 << 31)
+        } else {
+            (0, 1i64 << 32)
+        };
         let first = (-window.from.div_euclid(scale)).clamp(least, beyond - 1);
         let most = (beyond - first) as u64;
-        let word = Word::Count { window, scale, first, most };
+        let word = Word::Count {
+            window,
+            scale,
+            first,
+            most,
+        };
         let steps = self.plus(Type::U32, index, -first as i32);
         // A count of 2^32 does not fit in 32 bits.
         if most == 1 << 32 {
-            let (steps, count) = (self.compute(Type::U64, "cvt.u64.u32", format_args!("{steps}")), self.word(Type::U64, word));
+            let (steps, count) = (
+                self.compute(Type::U64, "cvt.u64.u32", format_args!("{steps}")),
+                self.word(Type::U64, word),
+            );
             return self.compare("ge", Type::U64, &steps, &count);
         }
         let count = self.word(Type::U32, word);
@@ -134,15 +222,24 @@ impl Emitter<'_> {
 
     /// Whether the test's address is proved to be aligned, given that the pointer in `slot` is.
     fn is_aligned(&self, test: &Test, slot: Option<Slot>) -> bool {
-        let Term::Value(value) = test.subject.term else { return false };
+        let Term::Value(value) = test.subject.term else {
+            return false;
+        };
         let known = self.flow.alignment(self.block.plan.values[value].register);
-        test.align == 1 || test.residue == 0 && 1 << known.zeros >= test.align && known.like.is_none_or(|own| Some(own) == slot)
+        test.align == 1
+            || test.residue == 0
+                && 1 << known.zeros >= test.align
+                && known.like.is_none_or(|own| Some(own) == slot)
     }
 
     fn or_misaligned(&mut self, fails: String, test: &Test, inputs: &Inputs) -> String {
         match &inputs.term {
             Some((address, ty)) if !self.is_aligned(test, None) => {
-                let low = self.compute(*ty, &format!("and.b{}", 8 * ty.size()), format_args!("{address}, {}", test.align - 1));
+                let low = self.compute(
+                    *ty,
+                    &format!("and.b{}", 8 * ty.size()),
+                    format_args!("{address}, {}", test.align - 1),
+                );
                 let misaligned = self.compare("ne", *ty, &low, &test.residue.to_string());
                 self.either(&fails, &misaligned)
             }
@@ -159,16 +256,24 @@ impl Emitter<'_> {
             _ => first,
         };
         let end = self.plus(Type::U64, &first, test.span.end - test.span.start);
-        let end = inputs.extra.as_ref().map_or(end.clone(), |extra| self.plus(Type::U64, &end, extra));
+        let end = inputs
+            .extra
+            .as_ref()
+            .map_or(end.clone(), |extra| self.plus(Type::U64, &end, extra));
         [first, end]
     }
 
     /// The start and the end of a region, which is empty if it is written and must not be.
     pub(super) fn ends(&mut self, region: Region, reach: Reach) -> [String; 2] {
         match region {
-            Region::Slot(slot) => [Word::start, Word::end].map(|word| self.word(Type::U64, word(slot, reach.writes))),
+            Region::Slot(slot) => {
+                [Word::start, Word::end].map(|word| self.word(Type::U64, word(slot, reach.writes)))
+            }
             Region::Variable(variable) => {
-                let (storage, start) = (&self.flat.variables[variable], self.address_of(variable, Type::U64, reach.space.is_none()));
+                let (storage, start) = (
+                    &self.flat.variables[variable],
+                    self.address_of(variable, Type::U64, reach.space.is_none()),
+                );
                 let bytes = match storage.bytes {
                     _ if reach.writes && !storage.is_writable => "0".into(),
                     Some(bytes) => bytes.to_string(),
@@ -181,8 +286,14 @@ impl Emitter<'_> {
     }
 
     fn is_outside(&mut self, [first, beyond]: &[String; 2], [start, end]: &[String; 2]) -> String {
-        let (below, above) = (self.compare("lt", Type::U64, first, start), self.compare("gt", Type::U64, beyond, end));
-        let (outside, wraps) = (self.either(&below, &above), self.compare("le", Type::U64, beyond, first));
+        let (below, above) = (
+            self.compare("lt", Type::U64, first, start),
+            self.compare("gt", Type::U64, beyond, end),
+        );
+        let (outside, wraps) = (
+            self.either(&below, &above),
+            self.compare("le", Type::U64, beyond, first),
+        );
         self.either(&outside, &wraps)
     }
 
@@ -207,18 +318,30 @@ impl Emitter<'_> {
         put!(self, "@!{misses} bra {done};");
         let try_region = |this: &mut Self, ends: [String; 2]| {
             let outside = this.is_outside(&touched, &ends);
-            found.iter().zip(ends).for_each(|(kept, end)| put!(this, "@!{outside} mov.b64 {kept}, {end};"));
+            found
+                .iter()
+                .zip(ends)
+                .for_each(|(kept, end)| put!(this, "@!{outside} mov.b64 {kept}, {end};"));
         };
         for (index, storage) in flat.variables.iter().enumerate() {
             let is_parameter = storage.declared.space == Space::Param;
-            let is_generic_parameter = is_parameter && reach.space.is_none() && !self.has_generic_parameters;
+            let is_generic_parameter =
+                is_parameter && reach.space.is_none() && !self.has_generic_parameters;
             if storage.is_pointed_at && storage.allows(reach) && !is_generic_parameter {
                 let ends = self.ends(Region::Variable(index), reach);
                 try_region(self, ends);
             }
-            let may_point = is_parameter && flat.parameters[index] != Parameter::Value && storage.bytes == Some(8);
+            let may_point = is_parameter
+                && flat.parameters[index] != Parameter::Value
+                && storage.bytes == Some(8);
             if may_point && matches!(reach.space, None | Some(Space::Global)) {
-                let ends = self.ends(Region::Slot(Slot { parameter: index, offset: 0 }), reach);
+                let ends = self.ends(
+                    Region::Slot(Slot {
+                        parameter: index,
+                        offset: 0,
+                    }),
+                    reach,
+                );
                 try_region(self, ends);
             }
         }
@@ -239,9 +362,18 @@ impl Emitter<'_> {
         let [start, end, half, middle] = [(); 4].map(|()| self.new_register(Type::U64));
         let (again, is) = (self.new_label(), self.new_register(Type::Pred));
         put!(self, "setp.eq.u64 {is}, {count}, 0; @{is} bra {absent};");
-        put!(self, "{again}: .pragma \"nounroll\"; shr.u64 {half}, {count}, 1; mad.lo.u64 {middle}, {half}, 16, {entry};");
-        put!(self, "ld.global.u64 {start}, [{middle}]; setp.le.u64 {is}, {start}, {address}; @{is} mov.b64 {entry}, {middle};");
-        put!(self, "sub.u64 {count}, {count}, {half}; setp.gt.u64 {is}, {count}, 1; @{is} bra {again};");
+        put!(
+            self,
+            "{again}: .pragma \"nounroll\"; shr.u64 {half}, {count}, 1; mad.lo.u64 {middle}, {half}, 16, {entry};"
+        );
+        put!(
+            self,
+            "ld.global.u64 {start}, [{middle}]; setp.le.u64 {is}, {start}, {address}; @{is} mov.b64 {entry}, {middle};"
+        );
+        put!(
+            self,
+            "sub.u64 {count}, {count}, {half}; setp.gt.u64 {is}, {count}, 1; @{is} bra {again};"
+        );
         put!(self, "ld.global.v2.u64 {{{start}, {end}}}, [{entry}];");
         [start, end]
     }

@@ -336,6 +336,7 @@ impl<'a> Loader<'a> {
             },
             keep: Box::new(jit.clone()),
             waits_first: false,
+            checks: None,
             binary,
             report,
         })

@@ -1,6 +1,7 @@
 //! Builds for CUDA: NVRTC or nvcc compiles, nvJitLink or the driver links, and the driver loads.
 
 mod attempts;
+mod checks;
 mod compile;
 pub(in crate::backend) mod cxx;
 mod describe;

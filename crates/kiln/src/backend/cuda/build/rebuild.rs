@@ -1,10 +1,14 @@
-//! Builds kernels again by way of their PTX: specialised, or able to overlap with the kernel ahead.
+//! Builds kernels again by way of their PTX: specialised, checked, or able to overlap with the kernel ahead.
 //!
 //! The driver assembles the result, as well as ptxas would, and keeps it in its own cache.
 
-use kiln_ptx::{Directive, Module, Operand, Space};
+use std::path::Path;
+use std::sync::Arc;
+
+use kiln_ptx::{Directive, Item, Module, Operand, Space, Variable};
 use kiln_sys::toolkit;
 
+use super::checks::options_for_checks;
 use super::{Loader, wrapper};
 use crate::backend::compile::{Loaded, Origin, Rebuild};
 use crate::error::bail;
@@ -43,26 +47,47 @@ impl Loader<'_> {
         rebuild: Rebuild<'_>,
     ) -> Result<Loaded> {
         let (plain, compiler) = (&*origin.binary.0, &origin.options.compiler);
-        if units.len() > 1 || compiler.relocatable || compiler.lto {
+        let is_checked = rebuild.checked_in.is_some();
+        if units.len() > 1
+            || origin.options.jit.has_symbols()
+            || !is_checked && (compiler.relocatable || compiler.lto)
+        {
             bail!(Unsupported, "it is linked from separate code");
         }
-        if compiler.debug || !origin.options.jit.is_empty() {
+        if (compiler.debug || !origin.options.jit.is_empty())
+            && (!is_checked || rebuild.assumptions.is_some())
+        {
             bail!(
                 Unsupported,
                 "it is built for debugging, or with JIT options"
             );
         }
-        let symbol = &plain.kernels[rebuild.index].symbol;
-        let (mut ptx, name) = match (units[0], rebuild.assumptions) {
+        let (symbol, signature) = (
+            &plain.kernels[rebuild.index].symbol,
+            &plain.signatures[rebuild.index],
+        );
+        let (whole, name) = match (units[0], rebuild.assumptions) {
             (Unit::Text(text), Some(assumptions)) => (
-                self.specialize(text, origin, rebuild.index, assumptions)?,
+                Arc::new(self.specialize(text, origin, rebuild, assumptions)?),
                 wrapper::NAME,
             ),
-            (_, None) if plain.format == Format::Ptx => (parse(&origin.binary)?, &**symbol),
+            (unit, None) if is_checked => (self.whole_ptx(unit, origin)?, &**symbol),
+            (_, None) if plain.format == Format::Ptx => {
+                (Arc::new(parse(&origin.binary)?), &**symbol)
+            }
             _ => bail!(Unsupported, "it has no source"),
         };
-        ptx.keep_only(name);
-        expect_no_state(&ptx, plain)?;
+        let (mut ptx, checks) = match rebuild.checked_in {
+            Some(module) => self
+                .add_checks(&whole, name, signature, origin, module)
+                .map(|(ptx, checks)| (ptx, Some(checks)))?,
+            None => {
+                let mut ptx = Arc::unwrap_or_clone(whole);
+                ptx.keep_only(name);
+                expect_no_state(&ptx, plain)?;
+                (ptx, None)
+            }
+        };
 
         // Profiles and reports then show the user's name, unless a call was not inlined.
         let new_name = match ptx.functions().any(|function| function.name == *symbol) {
@@ -77,12 +102,20 @@ impl Loader<'_> {
                 bail!(Unsupported, "it counts on its number of registers");
             }
             new_name.clone_into(&mut kernel.name);
-            kernel
-                .directives
-                .extend(rebuild.min_blocks.map(|blocks| Directive {
-                    name: "minnctapersm".into(),
-                    operands: vec![Operand::Int(blocks as i64)],
-                }));
+            let bounds = [
+                ("minnctapersm", rebuild.min_blocks),
+                ("maxnreg", rebuild.max_registers.map(|most| most as usize)),
+            ];
+            for (name, bound) in bounds
+                .into_iter()
+                .filter_map(|(name, bound)| Some((name, bound?)))
+            {
+                kernel.directives.retain(|own| own.name != name);
+                kernel.directives.push(Directive {
+                    name: name.into(),
+                    operands: vec![Operand::Int(bound as i64)],
+                });
+            }
         }
         let mut described = Contents {
             name: plain.name.clone(),
@@ -90,28 +123,32 @@ impl Loader<'_> {
             is_described: true,
             ..Contents::default()
         };
-        described.add_kernel(new_name, plain.signatures[rebuild.index].clone(), None);
-        self.load_ptx(
+        described.add_kernel(new_name, signature.clone(), None);
+        let loaded = self.load_ptx(
             ptx,
             &described.into(),
             &JitOptions::new(),
             rebuild.waits_first,
-        )
+        )?;
+        Ok(Loaded { checks, ..loaded })
     }
 
     fn specialize(
         &self,
         text: &kiln_source::Text,
         origin: &Origin,
-        index: usize,
+        rebuild: Rebuild<'_>,
         assumptions: &Assumptions,
     ) -> Result<Module> {
-        let signature = &origin.binary.signatures()[index];
+        let signature = &origin.binary.signatures()[rebuild.index];
         // Inlining would copy a tensor map out of the parameters, which is where it must stay.
         if signature.params().iter().any(|param| param.align >= 64) {
             bail!(Unsupported, "it takes a tensor map");
         }
-        let mut options = origin.options.clone();
+        let mut options = rebuild.checked_in.map_or_else(
+            || origin.options.clone(),
+            |_| options_for_checks(&origin.options),
+        );
         // The wrapper is asked for by name, since it is not marked in the usual way.
         options.compiler.instances = vec![wrapper::NAME.into()];
         options.compiler.raw_arch = options.compiler.raw_arch.map(|arch| arch.ptx());
@@ -197,38 +234,55 @@ impl Loader<'_> {
     }
 }
 
-fn parse(binary: &Binary) -> Result<Module> {
-    Module::parse(&String::from_utf8_lossy(binary.image())).map_err(|error| {
+pub(super) fn parse(binary: &Binary) -> Result<Module> {
+    let mut ptx = Module::parse(&String::from_utf8_lossy(binary.image())).map_err(|error| {
         Error::new(
             ErrorKind::Unsupported,
             format!("kiln cannot read its PTX: {error}"),
         )
-    })
+    })?;
+    // The compiler puts its working folder before the source's name, and the cache keeps that.
+    for item in &mut ptx.items {
+        if let Item::File(_, path) = item
+            && Path::new(path).ends_with(binary.name())
+        {
+            *path = binary.name().replace(['\\', '"'], "/");
+        }
+    }
+    Ok(ptx)
 }
 
-/// A second module has its own copy of each variable, which is right only if that never changes.
+/// Whether a second module may have a copy of its own.
+pub(super) fn never_changes(variable: &Variable, plain: &Contents) -> bool {
+    match plain
+        .variables
+        .iter()
+        .find(|known| known.symbol == variable.name)
+    {
+        Some(known) => variable.space == Space::Global && !known.is_mutable,
+        None => {
+            LITERALS
+                .iter()
+                .any(|start| variable.name.starts_with(start))
+                || variable.name.contains("__kiln_c")
+        }
+    }
+}
+
 fn expect_no_state(ptx: &Module, plain: &Contents) -> Result<()> {
-    for variable in ptx
+    if let Some(state) = ptx
         .variables()
-        .filter(|variable| variable.space != Space::Shared)
+        .find(|own| own.space != Space::Shared && !never_changes(own, plain))
     {
         let known = plain
             .variables
             .iter()
-            .find(|known| known.symbol == variable.name);
-        let never_changes = match known {
-            Some(known) => variable.space == Space::Global && !known.is_mutable,
-            None => {
-                LITERALS
-                    .iter()
-                    .any(|start| variable.name.starts_with(start))
-                    || variable.name.contains("__kiln_c")
-            }
-        };
-        if !never_changes {
-            let name = known.map_or(&variable.name, |known| &known.name);
-            bail!(Unsupported, "it uses the module's variable `{name}`");
-        }
+            .find(|known| known.symbol == state.name);
+        bail!(
+            Unsupported,
+            "it uses the module's variable `{}`",
+            known.map_or(&state.name, |known| &known.name)
+        );
     }
     Ok(())
 }

@@ -68,6 +68,7 @@ impl<'a> Builder<'a> {
         Ok(Loaded {
             handle: Handle::new(program.into_raw()),
             waits_first: false,
+            checks: None,
             variables: binary.0.shared_state(),
             keep: Box::new(()),
             binary,
