@@ -243,7 +243,7 @@ impl Flat {
                         &[size.clone(), Int(bytes as i64)],
                         "gave `cp.async` too large a size",
                     );
-                    let wide = self.compute(Type::B64, "cvt.u64.u32", &[size.clone()]);
+                    let wide = self.compute(Type::B64, "cvt.u64.u32", limit);
                     (
                         when(reads),
                         Some(self.compute(Type::B64, "sub.u64", &[Name(wide), Int(1)])),

@@ -26,7 +26,8 @@ const SET: &str = "KERNEL k(int* x, int i) { x[i] = 7; }";
 fn every_kind_of_wait_gives_the_failure_once(device: &Device) -> Outcome {
     let (stream, k) = (device.stream()?, safe(device, SET)?);
     let mut x = stream.zeros::<i32>(1)?;
-    let waits: [&dyn Fn(&Buffer<i32>) -> kiln::Result<()>; 6] = [
+    type Wait<'a> = &'a dyn Fn(&Buffer<i32>) -> kiln::Result<()>;
+    let waits: [Wait<'_>; 6] = [
         &|x| stream.download(x).map(drop),
         &|_| stream.upload(&[1]).map(drop),
         &|_| stream.event()?.synchronize(),
