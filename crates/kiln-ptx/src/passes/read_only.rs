@@ -69,7 +69,7 @@ impl Function {
     }
 }
 
-fn names(operand: &Operand) -> Vec<&str> {
+pub(super) fn names(operand: &Operand) -> Vec<&str> {
     match operand {
         Operand::Name(name) | Operand::Offset(name, _) => vec![name],
         Operand::Vector(parts) | Operand::List(parts) => parts.iter().flat_map(names).collect(),
@@ -79,12 +79,12 @@ fn names(operand: &Operand) -> Vec<&str> {
 }
 
 /// A few instructions only read their first operand. Taking that for a result errs on the safe side.
-fn results(instruction: &Instruction) -> Vec<&str> {
+pub(super) fn results(instruction: &Instruction) -> Vec<&str> {
     instruction.operands.first().map(names).unwrap_or_default()
 }
 
 /// What its results are computed from. A value that is loaded does not come from its address.
-fn sources(instruction: &Instruction) -> impl Iterator<Item = &str> {
+pub(super) fn sources(instruction: &Instruction) -> impl Iterator<Item = &str> {
     instruction
         .operands
         .iter()

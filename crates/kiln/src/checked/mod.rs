@@ -6,6 +6,7 @@
 mod argument;
 pub(crate) mod bounds;
 mod message;
+pub(crate) mod nan;
 mod reports;
 pub(crate) mod setting;
 

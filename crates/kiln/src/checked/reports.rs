@@ -6,8 +6,8 @@
 //! it is behind, and passes them on to events and to the queues that wait for it.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use kiln_ptx::bounds::Record;
@@ -28,6 +28,9 @@ pub(crate) struct Reports {
     /// The last ticket or kernel's number that was given out. It stays 0 in a program with no checks.
     counter: AtomicU64,
     state: Arc<Mutex<State>>,
+    /// What `KILN_CHECK=nan` found. That launch has ended, so any wait is behind it.
+    nan: Mutex<Option<Error>>,
+    holds_nan: AtomicBool,
 }
 
 #[derive(Default)]
@@ -203,6 +206,28 @@ impl Reports {
     /// Comes after a wait for the watched work, and takes the earliest of its failures.
     #[inline]
     pub fn take(&self, watches: &[Watch]) -> Result<()> {
+        self.take_watched(watches)?;
+        if self.holds_nan() {
+            let mut nan = lock(&self.nan);
+            self.holds_nan.store(false, Relaxed);
+            return nan.take().map_or(Ok(()), Err);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn holds_nan(&self) -> bool {
+        self.holds_nan.load(Relaxed)
+    }
+
+    pub fn leave_nan(&self, error: Error) {
+        let mut nan = lock(&self.nan);
+        nan.get_or_insert(error);
+        self.holds_nan.store(true, Relaxed);
+    }
+
+    #[inline]
+    fn take_watched(&self, watches: &[Watch]) -> Result<()> {
         if watches.is_empty() {
             return Ok(());
         }

@@ -12,6 +12,7 @@ use crate::{Kernel, Result};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Setting {
     pub bounds: bool,
+    pub nan: bool,
 }
 
 impl Setting {
@@ -32,8 +33,12 @@ impl Setting {
         for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
             match &*word.to_ascii_lowercase() {
                 "bounds" => setting.bounds = true,
+                "nan" => setting.nan = true,
                 "0" => {}
-                _ => bail!(InvalidInput, "KILN_CHECK has `{word}`; it takes `bounds`"),
+                _ => bail!(
+                    InvalidInput,
+                    "KILN_CHECK has `{word}`; it takes `bounds` and `nan`"
+                ),
             }
         }
         Ok(setting)

@@ -8,6 +8,7 @@ mod branch;
 mod capture;
 mod dot;
 mod edges;
+mod guess;
 mod host;
 mod native;
 mod optimization;
@@ -207,6 +208,7 @@ impl Graph {
                 old.geometry = step::in_graph(launch.geometry);
                 old.args.copy_from(&launch.args);
                 old.bounds.clone_from(&launch.bounds);
+                old.floats.clone_from(&launch.floats);
                 (step.changed, self.edited) = (true, true);
             }
         } else {

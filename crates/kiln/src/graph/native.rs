@@ -52,6 +52,9 @@ impl Native {
             let in_body = index < bodies_end;
             bodies_end = bodies_end.max(index + step.extent());
             match &step.op {
+                Op::Launch(kernel, _) if kernel.0.is_watched_for_nan => {
+                    Some("KILN_CHECK has `nan`")
+                }
                 Op::Branch { .. } => driver.obstacle_to_branches(),
                 Op::Fill(fill) => driver.obstacle_to_fill(fill),
                 Op::Call(_) if in_body => Some("a loop or a branch holds a callback"),

@@ -17,6 +17,8 @@ pub struct Optimization {
 pub struct KernelVerdict {
     pub(super) name: String,
     pub(super) launches: usize,
+    /// The arguments whose contents their code guesses.
+    pub(super) guessed: Vec<String>,
     pub(super) overlaps: bool,
     pub(super) why_plain: Option<String>,
     pub(super) saved: Option<Duration>,
@@ -106,6 +108,9 @@ impl fmt::Display for KernelVerdict {
         match &self.why_plain {
             None => f.write_str("specialised")?,
             Some(why) => write!(f, "not specialised, since {why}")?,
+        }
+        if !self.guessed.is_empty() {
+            write!(f, "; guesses {}", self.guessed.join(", "))?;
         }
         if self.overlaps {
             f.write_str("; overlaps")?;

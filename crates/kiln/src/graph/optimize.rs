@@ -1,8 +1,8 @@
 //! Compiles a graph's kernels for its own launches, and keeps what is faster.
 //!
-//! Launches that allow the same assumptions form a *group*, which has up to two variants: one, and
-//! the same with its registers bounded. All groups start with their first variant. Then each in
-//! turn tries its other choices, in replays of the whole graph.
+//! Launches that allow the same assumptions form a *group*, which has up to four variants: one,
+//! the same with guesses, and each of those with its registers bounded. All groups start with their
+//! first variant. Then each in turn tries its other choices, in replays of the whole graph.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::guess::Guesser;
 use super::native::Native;
 use super::step::{Held, Op};
 use super::trial::Trial;
@@ -18,7 +19,7 @@ use crate::cache::{Cache, Key};
 use crate::kernel::Variant;
 use crate::launch::assume;
 use crate::sync::{Mutex, lock};
-use crate::vocabulary::Assumptions;
+use crate::vocabulary::{Assumptions, Guess};
 use crate::{ErrorKind, Kernel, Result, Stream, workers};
 
 /// A kernel that is launched in more ways than this gets one build, for what they have in common.
@@ -34,6 +35,8 @@ struct Group {
     /// Or why there can be none.
     assumptions: Result<Assumptions>,
     shared_bytes: usize,
+    /// For the variants that have guesses.
+    guesses: Vec<Guess>,
     /// Each with the bound that it was built with.
     variants: Vec<(Option<usize>, Arc<Variant>)>,
     chosen: Option<usize>,
@@ -94,6 +97,14 @@ impl Stream {
             .is_some_and(|value| value.eq_ignore_ascii_case("always"));
         if is_forced || self.device().info().is_emulated() {
             in_parallel(groups, |_, group| group.build(None))?;
+            // The emulator would report a guess's look at elements that were never written.
+            if is_forced {
+                self.guess(graph, groups)?;
+                in_parallel(groups, |_, group| {
+                    group.chosen = group.build_guessing()?.or(group.chosen);
+                    Ok(())
+                })?;
+            }
             let why = if is_forced {
                 "KILN_OPTIMIZE is `always`"
             } else {
@@ -105,13 +116,15 @@ impl Stream {
         let verdicts = verdicts(graph, groups).filter(|_| obstacle.is_none());
         if let Some(report) = verdicts
             .as_ref()
-            .and_then(|(cache, key)| recall(&cache.get(key)?, groups))
+            .and_then(|(cache, key)| recall(&cache.get(key)?, &Guesser::new(self, graph), groups))
         {
             return report;
         }
 
         in_parallel(groups, |_, group| {
-            group.build(None).and_then(|()| group.build_bounded())
+            group
+                .build(None)
+                .and_then(|()| group.build_bounded(group.chosen))
         })?;
         if groups.iter().all(|group| group.variants.is_empty()) {
             return Ok(Optimization::default());
@@ -120,6 +133,12 @@ impl Stream {
             obstacle.map_or_else(|| Trial::new(self, graph).map_err(Err), |why| Err(Ok(why)));
         let why = match trial {
             Ok(trial) => {
+                self.guess(graph, groups)?;
+                in_parallel(groups, |_, group| {
+                    group
+                        .build_guessing()
+                        .and_then(|built| group.build_bounded(built))
+                })?;
                 let times = time(graph, groups, &trial)?;
                 verdicts
                     .iter()
@@ -136,6 +155,23 @@ impl Stream {
         };
         groups.iter_mut().try_for_each(Group::choose_by_registers)?;
         Ok(untimed(why))
+    }
+
+    /// Guesses the contents of the buffers that each group's first variant divides by.
+    fn guess(&self, graph: &Graph, groups: &mut [Group]) -> Result<()> {
+        let guesser = Guesser::new(self, graph);
+        for group in groups {
+            if let Some(first) = group.variant()
+                && let Some(assumed) = &first.assumptions
+            {
+                let params = first
+                    .divisor_arrays()
+                    .into_iter()
+                    .filter(|&param| param < GUESS_BITS);
+                group.guesses = guesser.guesses(&group.steps, assumed, params)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -180,6 +216,7 @@ fn groups(graph: &Graph) -> Vec<Group> {
                 steps: Vec::new(),
                 assumptions: assumptions.cloned().map_err(Clone::clone),
                 shared_bytes: 0,
+                guesses: Vec::new(),
                 variants: Vec::new(),
                 chosen: None,
                 obstacle: None,
@@ -197,6 +234,17 @@ fn groups(graph: &Graph) -> Vec<Group> {
 impl Group {
     fn variant(&self) -> Option<&Arc<Variant>> {
         Some(&self.variants[self.chosen?].1)
+    }
+
+    /// The parameters whose contents the chosen variant guesses.
+    fn guessed(&self) -> impl Iterator<Item = usize> {
+        let assumed = self
+            .variant()
+            .into_iter()
+            .flat_map(|variant| &variant.assumptions);
+        assumed
+            .flat_map(|assumed| &assumed.guesses)
+            .map(|guess| guess.param)
     }
 
     /// Adds a variant and chooses it, or notes why there is none. Only a lost device is an error.
@@ -226,10 +274,38 @@ impl Group {
         Ok(())
     }
 
+    /// Adds a variant without choosing it, if it builds, and gives its index.
+    fn add(&mut self, assumed: &Assumptions, min_blocks: Option<usize>) -> Result<Option<usize>> {
+        let waits = self.kernel.device().facts().has_dependent_launch;
+        match Variant::build(
+            &self.kernel,
+            Some(assumed),
+            self.shared_bytes,
+            min_blocks,
+            waits,
+        ) {
+            Ok(variant) => self.variants.push((min_blocks, variant)),
+            Err(error) if error.is_fatal() => return Err(error),
+            Err(_) => return Ok(None),
+        }
+        Ok(Some(self.variants.len() - 1))
+    }
+
+    fn build_guessing(&mut self) -> Result<Option<usize>> {
+        match (self.assumptions.clone(), std::mem::take(&mut self.guesses)) {
+            (Ok(assumed), guesses) if !guesses.is_empty() => {
+                self.add(&Assumptions { guesses, ..assumed }, None)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// A few registers can cost a whole block of each multiprocessor. A bound may win that back.
-    fn build_bounded(&mut self) -> Result<()> {
-        let (Some(first), Ok(assumed), None) = (self.variant(), &self.assumptions, &self.obstacle)
-        else {
+    fn build_bounded(&mut self, variant: Option<usize>) -> Result<()> {
+        let Some(first) = variant.map(|index| self.variants[index].1.clone()) else {
+            return Ok(());
+        };
+        let Some(assumed) = &first.assumptions else {
             return Ok(());
         };
         let (device, threads) = (
@@ -248,10 +324,7 @@ impl Group {
             let wanted = self
                 .resident_blocks(&self.kernel)?
                 .clamp(resident + 1, useful);
-            self.build(Some(wanted))?;
-            (self.chosen, self.obstacle) = (Some(0), None);
-            self.variants
-                .retain(|(_, variant)| variant.assumptions.is_some());
+            self.add(assumed, Some(wanted))?;
         }
         Ok(())
     }
@@ -285,7 +358,12 @@ impl Group {
             false => "that takes more registers",
         };
         let code = self.variant().map_or(&self.kernel, |variant| &variant.code);
+        let name = |param: usize| {
+            let name = self.kernel.signature().params()[param].name();
+            name.map_or(format!("argument {param}"), |name| format!("`{name}`"))
+        };
         KernelVerdict {
+            guessed: self.guessed().map(name).collect(),
             name: self.kernel.name().into(),
             launches: self.steps.len(),
             overlaps: code.function().waits_first,
@@ -377,7 +455,8 @@ fn time(graph: &mut Graph, groups: &mut [Group], trial: &Trial<'_>) -> Result<[D
 fn verdicts(graph: &Graph, groups: &[Group]) -> Option<(Cache, blake3::Hash)> {
     let cache = groups.first()?.kernel.origin()?.options.chosen_cache()?;
     let (info, mut hashes) = (graph.device().info(), HashMap::new());
-    let mut key = Key::new("optimize").with(&(&info.name, &info.driver_version, &graph.plan));
+    let mut key =
+        Key::new("optimize, with guesses").with(&(&info.name, &info.driver_version, &graph.plan));
     for group in groups {
         let origin = group.kernel.origin()?;
         let code = hashes
@@ -399,7 +478,11 @@ fn verdicts(graph: &Graph, groups: &[Group]) -> Option<(Cache, blake3::Hash)> {
 const PLAIN: u64 = u64::MAX;
 const UNMEASURED: u64 = u64::MAX;
 
-/// Pairs of numbers: the graph's two times, and then each group's bound and what it saves.
+/// A verdict has a bit for each of this many parameters.
+const GUESS_BITS: usize = 64;
+
+/// Triples of numbers: the graph's two times, and then each group's bound, what it saves and which
+/// parameters it guesses. Their contents are left out, and are read again.
 fn remember(groups: &[Group], times: [Duration; 2]) -> Vec<u8> {
     let nanos = |time: Duration| time.as_nanos() as u64;
     let verdict = |group: &Group| {
@@ -408,26 +491,40 @@ fn remember(groups: &[Group], times: [Duration; 2]) -> Vec<u8> {
             .map_or(PLAIN, |chosen| group.variants[chosen].0.unwrap_or(0) as u64);
         // Building it again finds the obstacle again, for the report.
         let bound = if group.variants.is_empty() { 0 } else { bound };
-        [bound, group.saved.map_or(UNMEASURED, nanos)]
+        let guessed = group.guessed().map(|param| 1 << param).sum();
+        [bound, group.saved.map_or(UNMEASURED, nanos), guessed]
     };
-    let pairs: Vec<_> = [times.map(nanos)]
+    let triples: Vec<_> = [[nanos(times[0]), nanos(times[1]), 0]]
         .into_iter()
         .chain(groups.iter().map(verdict))
         .collect();
-    bytemuck::cast_slice(&pairs).to_vec()
+    bytemuck::cast_slice(&triples).to_vec()
 }
 
 /// Builds only what was chosen. `None` if the entry is not one for these groups.
-fn recall(entry: &[u8], groups: &mut [Group]) -> Option<Result<Optimization>> {
-    let pairs: Vec<[u64; 2]> = entry
-        .chunks_exact(16)
+fn recall(
+    entry: &[u8],
+    guesser: &Guesser<'_>,
+    groups: &mut [Group],
+) -> Option<Result<Optimization>> {
+    let triples: Vec<[u64; 3]> = entry
+        .chunks_exact(24)
         .map(bytemuck::pod_read_unaligned)
         .collect();
-    let (times, verdicts) = pairs
+    let (&[before, after, _], verdicts) = triples
         .split_first()
         .filter(|(_, rest)| rest.len() == groups.len())?;
+    for (group, [.., guessed]) in groups.iter_mut().zip(verdicts) {
+        if let Ok(assumed) = &mut group.assumptions {
+            let params = (0..GUESS_BITS).filter(|param| guessed >> param & 1 == 1);
+            match guesser.guesses(&group.steps, assumed, params) {
+                Ok(guesses) => assumed.guesses = guesses,
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    }
     let built = in_parallel(groups, |index, group| {
-        let [bound, saved] = verdicts[index];
+        let [bound, saved, _] = verdicts[index];
         group.saved = (saved != UNMEASURED).then(|| Duration::from_nanos(saved));
         match bound {
             PLAIN => Ok(()),
@@ -435,7 +532,7 @@ fn recall(entry: &[u8], groups: &mut [Group]) -> Option<Result<Optimization>> {
         }
     });
     Some(built.map(|()| Optimization {
-        times: Some(times.map(Duration::from_nanos)),
+        times: Some([before, after].map(Duration::from_nanos)),
         was_cached: true,
         ..Optimization::default()
     }))

@@ -5,12 +5,12 @@ use super::native::graph_driver;
 use super::order::outdated;
 use super::profiled;
 use super::step::{Held, Op, Step};
-use crate::checked::Mailbox;
+use crate::checked::{Mailbox, nan};
 use crate::error::bail;
 use crate::ranges::{self, Walk};
-use crate::resource::Use;
+use crate::resource::{Span, Use};
 use crate::trace::span;
-use crate::vocabulary::{Command, InstanceHandle, MemoryCopy, Place};
+use crate::vocabulary::{Command, InstanceHandle};
 use crate::{Event, Result, Stream};
 
 impl Stream {
@@ -116,11 +116,17 @@ impl Replay<'_> {
                 .count();
             for step in &steps[..plain] {
                 enter(walk, step);
+                let issue = || {
+                    let issued = step.with_command(self.mailbox, |command| self.issue(command));
+                    issued.unwrap_or(Ok(()))
+                };
                 match &step.op {
                     Op::Foreign(captured) => captured.with_instance(|graph| self.launch(graph))?,
-                    _ => step
-                        .with_command(self.mailbox, |command| self.issue(command))
-                        .unwrap_or(Ok(()))?,
+                    Op::Launch(kernel, launch) if launch.floats.is_some() => {
+                        let read = |used: usize| self.download(step.uses[used].get().span);
+                        nan::watch(kernel, launch, read, issue)?
+                    }
+                    _ => issue()?,
                 }
             }
             // What is left after a loop's body is its own test, which the caller makes.
@@ -148,17 +154,13 @@ impl Replay<'_> {
     }
 
     fn is_set(&self, flag: &Held) -> Result<bool> {
-        let (flag, mut value) = (flag.get(), 0u32);
-        let copy = MemoryCopy::linear(
-            Place::host(&raw mut value),
-            flag.span.place(),
-            size_of::<u32>(),
-        );
-        let (queue, driver) = (self.stream.queue.handle, self.stream.device().driver());
-        let _entered = driver.enter()?;
-        // SAFETY: both ends are one `u32`. The copy is awaited, even after an error.
-        let issued = unsafe { driver.enqueue_awaited(queue, &copy) };
-        driver.synchronize(queue).and(issued)?;
-        Ok(value != 0)
+        let bytes = self.download(flag.get().span.part(0..size_of::<u32>()))?;
+        Ok(bytes.iter().any(|&byte| byte != 0))
+    }
+
+    /// Only for the graph's own memory, inside `ordered`.
+    fn download(&self, span: Span<'_>) -> Result<Vec<u8>> {
+        // SAFETY: `ordered` holds the gate, and has ordered all that the graph uses.
+        unsafe { self.stream.queue.download_ordered(span) }
     }
 }

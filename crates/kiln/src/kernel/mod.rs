@@ -44,6 +44,8 @@ pub(crate) struct LoadedKernel {
     /// From [`Kernel::specialize`].
     pub variant: Option<Arc<Variant>>,
     pub signature: Signature,
+    /// Whether `KILN_CHECK` has `nan`.
+    pub is_watched_for_nan: bool,
     pub shortcut: Shortcut,
     pub limits: Limits,
     /// How a profiler knows the kernel in a graph.

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use super::{LoadedKernel, Variant};
 use crate::backend::compile::{Loaded, Origin};
 use crate::checked::Checked;
+use crate::checked::setting::Setting;
 use crate::format::{Binary, Variables, c_string};
 use crate::launch::addresses;
 use crate::launch::shortcut::Shortcut;
@@ -77,6 +78,11 @@ impl Program {
         }
     }
 
+    /// The code as the driver was given it.
+    pub fn binary(&self) -> &Binary {
+        &self.binary
+    }
+
     pub fn handle(&self) -> ModuleHandle {
         self.handle
     }
@@ -93,6 +99,7 @@ impl Program {
             c_string(&contents.kernels[index].symbol)?,
             contents.signatures[index].clone(),
         );
+        let is_watched_for_nan = Setting::get()?.nan;
         let _entered = device.enter()?;
         let (handle, limits) = device.driver().function(self.handle, &symbol)?;
         Ok(Kernel(Arc::new(LoadedKernel {
@@ -104,9 +111,12 @@ impl Program {
                 waits_first: self.waits_first,
             },
             shortcut: match (&variant, &self.checked) {
-                (None, None) => Shortcut::new(&signature, device.facts().has_addresses),
+                (None, None) if !is_watched_for_nan => {
+                    Shortcut::new(&signature, device.facts().has_addresses)
+                }
                 _ => Shortcut::NEVER,
             },
+            is_watched_for_nan,
             variant,
             signature,
             limits,

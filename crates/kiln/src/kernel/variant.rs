@@ -70,6 +70,15 @@ impl Variant {
         }))
     }
 
+    /// The parameters through which its code loads what it divides by.
+    pub fn divisor_arrays(&self) -> Vec<usize> {
+        let text = String::from_utf8_lossy(self.code.0.program.binary().image());
+        let ptx = kiln_ptx::Module::parse(&text).ok();
+        let mut functions = ptx.iter().flat_map(|ptx| ptx.functions());
+        let kernel = functions.find(|function| function.is_kernel);
+        kernel.map_or_else(Vec::new, |kernel| kernel.divisor_arrays())
+    }
+
     /// Whether it can run this launch of `kernel`, which is what it was built from.
     pub fn allows<'a>(
         &self,

@@ -4,7 +4,7 @@ use super::addresses;
 use crate::error::bail;
 use crate::resource::{Mark, Use};
 use crate::signature::{Param, ParamKind, Scalar, Type};
-use crate::vocabulary::{ALIGNMENT, Assumed, Assumptions, FieldKind, Launch};
+use crate::vocabulary::{ALIGNMENT, Assumed, Assumptions, FieldKind, Guess, Launch};
 use crate::{Kernel, Result};
 
 /// Larger structs and constants are data, of which each would cost a compile.
@@ -36,6 +36,7 @@ pub(crate) fn all<'a>(
         params: params
             .map(|(param, (kind, bytes))| view.assume(param, kind, bytes))
             .collect(),
+        guesses: Vec::new(),
     })
 }
 
@@ -69,6 +70,10 @@ pub(crate) fn hold<'a>(
                 && (!is_read_only || view.only_read(kind, address).is_some())
         }
     };
+    let has_its_length = |guess: &Guess| {
+        let used = view.only_read(FieldKind::Buffer, launch.args.word_at(guess.param, 0));
+        used.is_some_and(|used| used.span.bytes == guess.contents.len())
+    };
     assumptions.block == geometry.block
         && assumptions.grid.is_none_or(|grid| grid == geometry.grid)
         && assumptions
@@ -76,6 +81,7 @@ pub(crate) fn hold<'a>(
             .iter()
             .zip(launch.args.fields())
             .all(holds)
+        && assumptions.guesses.iter().all(has_its_length)
 }
 
 fn address(bytes: &[u8]) -> u64 {

@@ -71,6 +71,9 @@ fn check<'a>(
     if let Some(variables) = kernel.variables() {
         uses.push(variables);
     }
+    if kernel.0.is_watched_for_nan {
+        launch.floats = crate::checked::nan::floats(kernel, slots, uses);
+    }
     let Some(checked) = kernel.checked() else {
         return launch
             .geometry

@@ -113,16 +113,25 @@ impl Sink for Stream {
     #[inline]
     unsafe fn submit(&self, work: Submit<'_>) -> Result<()> {
         let Submit { command, uses } = work;
-        if let Command::Launch(kernel, launch) = command
-            && let Some(checks) = kernel.checked()
-        {
-            // SAFETY: the caller vouches for the command.
-            return unsafe { checked::launch(&self.queue, kernel, checks, launch, uses) };
+        let enqueue = || {
+            if let Command::Launch(kernel, launch) = command
+                && let Some(checks) = kernel.checked()
+            {
+                // SAFETY: the caller vouches for the command.
+                return unsafe { checked::launch(&self.queue, kernel, checks, launch, uses) };
+            }
+            // SAFETY: `with_access` orders it; the caller vouches for the command.
+            self.queue.with_access(uses.iter().copied(), || unsafe {
+                self.queue.issue(command.with_function(Kernel::function))
+            })
+        };
+        match command {
+            Command::Launch(kernel, launch) if launch.floats.is_some() => {
+                let read = |used: usize| self.queue.download(uses[used].span);
+                checked::nan::watch(kernel, launch, read, enqueue)
+            }
+            _ => enqueue(),
         }
-        // SAFETY: `with_access` orders it; the caller vouches for the command.
-        self.queue.with_access(uses.iter().copied(), || unsafe {
-            self.queue.issue(command.with_function(Kernel::function))
-        })
     }
 
     #[inline]

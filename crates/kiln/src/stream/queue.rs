@@ -10,12 +10,13 @@ use super::twin::Twin;
 use crate::backend::{Driver, Fence};
 use crate::checked::Watching;
 use crate::device::Keeper;
+use crate::error::bail;
 use crate::memory::Cache;
-use crate::resource::Use;
+use crate::resource::{Span, Use};
 use crate::sync::Mutex;
 use crate::trace::span;
 use crate::track::{self, Timeline};
-use crate::vocabulary::{Command, Priority, QueueHandle};
+use crate::vocabulary::{Command, MemoryCopy, Place, Priority, QueueHandle};
 use crate::{Device, Error, Result};
 
 pub(crate) struct Queue {
@@ -107,6 +108,34 @@ impl Queue {
         self.device.expect_may_block()?;
         let _entered = self.device.enter()?;
         self.device.driver().synchronize(self.handle)
+    }
+
+    /// Waits for the queue, and copies a span to the host. A checked kernel's failure stays unread.
+    pub fn download(self: &Arc<Self>, span: Span<'_>) -> Result<Vec<u8>> {
+        self.device.expect_may_block()?;
+        // SAFETY: `with_access` holds the gate, and orders it.
+        self.with_access([span.read()].into_iter(), || unsafe {
+            self.download_ordered(span)
+        })
+    }
+
+    /// # Safety
+    /// The gate is held, and the queue is behind all writes of the span.
+    pub unsafe fn download_ordered(&self, span: Span<'_>) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if bytes.try_reserve_exact(span.bytes).is_err() {
+            bail!(OutOfMemory, "the host has no room for {} bytes", span.bytes);
+        }
+        bytes.resize(span.bytes, 0);
+        if !bytes.is_empty() {
+            let copy =
+                MemoryCopy::linear(Place::host(bytes.as_mut_ptr()), span.place(), span.bytes);
+            let (driver, _entered) = (self.device.driver(), self.device.enter()?);
+            // SAFETY: both ends have that many bytes. The copy is awaited, even after an error.
+            let issued = unsafe { driver.enqueue_awaited(self.handle, &copy) };
+            driver.synchronize(self.handle).and(issued)?;
+        }
+        Ok(bytes)
     }
 
     /// A wait of the user's, which also gives the failure of a checked kernel.

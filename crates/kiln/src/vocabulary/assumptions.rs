@@ -7,6 +7,30 @@ pub(crate) struct Assumptions {
     pub block: [usize; 3],
     /// One for each parameter.
     pub params: Vec<Assumed>,
+    pub guesses: Vec<Guess>,
+}
+
+/// The likely contents of a read-only buffer. Its length is assumed, and the kernel itself compares
+/// the contents, a word in each lane of a warp.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Guess {
+    pub param: usize,
+    pub contents: Vec<u8>,
+}
+
+impl Guess {
+    const LANES: usize = 32;
+
+    pub fn is_possible(bytes: usize, block: [usize; 3]) -> bool {
+        let (word, threads) = (Self::word_bytes(bytes), block.iter().product::<usize>());
+        (word..=Self::LANES * word).contains(&bytes)
+            && bytes.is_multiple_of(word)
+            && threads.is_multiple_of(Self::LANES)
+    }
+
+    pub fn word_bytes(bytes: usize) -> usize {
+        if bytes.is_multiple_of(8) { 8 } else { 4 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::{
     Bounds, FunctionHandle, Geometry, HostCall, HostPointer, ImageHandle, MemoryHandle, Packed,
 };
+use crate::format::signature::Scalar;
 use crate::sync::Mutex;
 
 /// `K` is the kernel: a [`Function`] to a backend, and what keeps one alive to the layers above.
@@ -55,6 +56,20 @@ pub(crate) struct Launch {
     pub args: Packed,
     /// Only a launch that is checked has them.
     pub bounds: Option<Bounds>,
+    /// Only a launch that is watched for NaN has them.
+    pub floats: Option<Box<[Floats]>>,
+}
+
+/// An argument that is a buffer of floats.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Floats {
+    pub param: usize,
+    /// Its place among the launch's uses.
+    pub used: usize,
+    pub scalar: Scalar,
+    /// Whether each fourth number only pads a vector of three.
+    pub is_padded: bool,
+    pub is_written: bool,
 }
 
 /// Sets `bytes` bytes to copies of `pattern`.

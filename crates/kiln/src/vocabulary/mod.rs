@@ -17,10 +17,10 @@ mod raw;
 mod tensor;
 
 pub(crate) use arguments::{Arguments, FieldKind, INLINE_ARGS, Packed, Part};
-pub(crate) use assumptions::{ALIGNMENT, Assumed, Assumptions};
+pub(crate) use assumptions::{ALIGNMENT, Assumed, Assumptions, Guess};
 pub(crate) use bounds::{Bounds, Declared, Passed};
 pub(crate) use callback::HostCall;
-pub(crate) use command::{Base, Command, Fill, Function, Launch, MemoryCopy, Place};
+pub(crate) use command::{Base, Command, Fill, Floats, Function, Launch, MemoryCopy, Place};
 pub use device::{Backend, DeviceInfo, DeviceKind, Priority};
 pub(crate) use facts::{Convention, Facts, Limits};
 pub use geometry::Extent;

@@ -35,6 +35,7 @@ fn main() {
         captures::tests(),
         checked::accesses::tests(),
         checked::fuzz::tests(),
+        checked::nan::tests(),
         checked::refusals::tests(),
         checked::waits::tests(),
         constants::tests(),

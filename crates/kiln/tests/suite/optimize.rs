@@ -20,6 +20,7 @@ kiln_testkit::tests! {
         varying_values_keep_their_code_and_their_instance,
         a_kernel_that_is_launched_in_many_ways_is_built_once,
         an_address_that_is_taken_later_ends_what_was_assumed,
+        a_guess_that_turns_wrong_changes_no_result,
         forced_random_programs_equal_their_plain_runs,
 }
 
@@ -106,6 +107,58 @@ fn a_graph_that_cannot_be_undone_is_not_run(device: &Device) -> Outcome {
         (vec![5; 64], 1)
     );
     Ok(())
+}
+
+fn a_guess_that_turns_wrong_changes_no_result(device: &Device) -> Outcome {
+    // The last element is 1 where the sizes are compiled in, since they then lie elsewhere.
+    let text = "KERNEL split(const T* sizes, const T* alike, unsigned* y, int last) {
+        __shared__ unsigned parts[64];
+        parts[threadIdx.x] = threadIdx.x / sizes[0] + threadIdx.x % sizes[last] * 100;
+        __syncthreads();
+        y[threadIdx.x] = threadIdx.x < 63 ? parts[63 - threadIdx.x] : alike - sizes != 32;
+    }";
+    macro_rules! with_sizes {
+        ($rust:ty, $c:literal, $len:literal) => {
+            let module = build_both(device, &format!("typedef {} T; {text}", $c))?;
+            let (stream, split) = (device.stream()?, module.kernel("split")?);
+            let (mut sizes, mut y) = (stream.filled::<$rust>(64, 5)?, stream.zeros::<u32>(64)?);
+            let (dims, last) = (Dims::grid(1).block(64), $len - 1);
+            macro_rules! args {
+                ($end:expr) => {
+                    (sizes.view(..$end)?, sizes.view(32..)?, &mut y, last)
+                };
+            }
+            // SAFETY: there are more than `last` sizes, and `y` has an element for each thread.
+            let mut graph =
+                stream.record(|rec| unsafe { rec.launch(&split, dims, args!($len)) })?;
+            let report = stream.optimize(&mut graph)?.to_string();
+            assert!(report.contains("guesses `sizes`"), "{report}");
+            let mut run = |y: &Buffer<u32>| {
+                stream.replay(&mut graph)?;
+                stream.download(y).map(|y| [y[0], y[63]])
+            };
+            assert_eq!(run(&y)?, [312, 1]);
+            for (index, size, expected) in [
+                ($len - 1, 4, [312, 0]),
+                (0, 7, [309, 0]),
+                ($len - 1, 5, [309, 0]),
+                (0, 5, [312, 1]),
+            ] {
+                stream.fill(sizes.view_mut(index..=index)?, size)?;
+                assert_eq!(run(&y)?, expected);
+            }
+            // SAFETY: as above.
+            unsafe { graph.update(0, dims, args!($len + 1))? };
+            stream.replay(&mut graph)?;
+            assert_eq!(stream.download(&y)?[63], 0);
+        };
+    }
+    forced(|| {
+        with_sizes!(u64, "unsigned long long", 31);
+        with_sizes!(i32, "int", 3);
+        with_sizes!(u32, "unsigned", 6);
+        Ok(())
+    })
 }
 
 fn a_verdict_is_remembered(device: &Device) -> Outcome {

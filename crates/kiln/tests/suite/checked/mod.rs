@@ -2,6 +2,7 @@
 
 pub mod accesses;
 pub mod fuzz;
+pub mod nan;
 pub mod refusals;
 pub mod waits;
 

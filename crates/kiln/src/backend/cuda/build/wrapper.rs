@@ -9,7 +9,7 @@ use std::fmt::Write;
 use kiln_source::Text;
 
 use crate::signature::{ParamKind, Signature, Type};
-use crate::vocabulary::{ALIGNMENT, Assumed, Assumptions};
+use crate::vocabulary::{ALIGNMENT, Assumed, Assumptions, Guess};
 
 pub(super) const NAME: &str = "__kiln_specialized";
 
@@ -71,20 +71,25 @@ pub(super) fn wrap(source: &Text, kernel: &Signature, assumptions: &Assumptions)
             }
             Assumed::Value(bytes) => {
                 let copy = format!("memcpy((void*)&{name}, __kiln_w, {})", bytes.len());
-                let _ = writeln!(body, "{{ const unsigned long long __kiln_w[] = {{{}}}; {copy}; }}", words(bytes));
+                let _ = writeln!(
+                    body,
+                    "{{ const unsigned long long __kiln_w[] = {{{}}}; {copy}; }}",
+                    words(bytes)
+                );
                 name
             }
             Assumed::Buffer { is_aligned, .. } => {
                 let _ = writeln!(body, "__builtin_assume({name} != 0);");
                 match is_aligned {
-                    true => format!("({ty})__builtin_assume_aligned((const void*){name}, {ALIGNMENT})"),
+                    true => {
+                        format!("({ty})__builtin_assume_aligned((const void*){name}, {ALIGNMENT})")
+                    }
                     false => name,
                 }
             }
             Assumed::Constant(bytes) => {
-                let array = format!("__kiln_c{index}");
-                let _ = writeln!(types, "__device__ __attribute__((aligned({ALIGNMENT}))) const unsigned long long {array}[] = {{{}}};", words(bytes));
-                format!("({ty})(const void*){array}")
+                types += &array(index, bytes);
+                format!("({ty})(const void*)__kiln_c{index}")
             }
         });
     }
@@ -100,6 +105,35 @@ pub(super) fn wrap(source: &Text, kernel: &Signature, assumptions: &Assumptions)
         }
     }
 
+    if !assumptions.guesses.is_empty() {
+        let (mut likely, mut tests) = (args.clone(), Vec::new());
+        for Guess { param, contents } in &assumptions.guesses {
+            types += &array(*param, contents);
+            likely[*param] = format!("(__kiln_t{param})(const void*)__kiln_c{param}");
+            let size = Guess::word_bytes(contents.len());
+            let ty = if size == 8 {
+                "unsigned long long"
+            } else {
+                "unsigned"
+            };
+            let last = contents.len() / size - 1;
+            let word = |array| {
+                format!(
+                    "((const {ty}*)(const void*){array}{param})[__kiln_lane < {last}u ? __kiln_lane : {last}u]"
+                )
+            };
+            tests.push(format!("({} == {})", word("__kiln_a"), word("__kiln_c")));
+        }
+        // All warps find the same, so barriers stay whole on either path.
+        let _ = writeln!(
+            body,
+            "unsigned __kiln_lane; asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(__kiln_lane));\n\
+             if (__all_sync(~0u, {})) {{ ({callee})({}); return; }}",
+            tests.join(" & "),
+            likely.join(", ")
+        );
+    }
+
     let threads: usize = assumptions.block.iter().product();
     let content = format!(
         "{BEFORE}{}\n{AFTER}typedef __kiln_target<decltype(__kiln_params({callee}))>::__t __kiln_all;\n{types}\
@@ -112,6 +146,20 @@ pub(super) fn wrap(source: &Text, kernel: &Signature, assumptions: &Assumptions)
         content: content.into(),
         ..source.clone()
     }
+}
+
+/// Defines `__kiln_c{index}`, an array with these contents.
+fn array(index: usize, bytes: &[u8]) -> String {
+    // With no padding, so that a checked kernel can read no more than it was given.
+    let (ty, size) = match bytes.len() % 8 {
+        0 => ("long long", 8),
+        4 => ("int", 4),
+        _ => ("char", 1),
+    };
+    let literals = Vec::from_iter(bytes.chunks(size).map(words)).join(", ");
+    format!(
+        "__device__ __attribute__((aligned({ALIGNMENT}))) const unsigned {ty} __kiln_c{index}[] = {{{literals}}};\n"
+    )
 }
 
 /// An expression for a pointer to the kernel. An overloaded one's name ends with its parameters.
