@@ -4,6 +4,7 @@ use std::ptr::{null, null_mut};
 
 use anyhow::{Result, ensure};
 use cudarc::driver::PushKernelArg;
+use kiln::SafeKernel;
 use kiln::prelude::*;
 use opencl3::kernel::ExecuteKernel;
 use opencl3::memory::ClMem;
@@ -67,10 +68,12 @@ pub fn expect_count(y: &[f32], launches: usize) -> Result<()> {
 }
 
 pub fn saxpy(device: &Device) -> Result<Kernel> {
+    Ok(module(device)?.kernel("saxpy")?)
+}
+
+fn module(device: &Device) -> Result<Module> {
     let source = Source::cuda("saxpy.cu", CUDA).or(Source::opencl("saxpy.cl", OPENCL));
-    Ok(device
-        .build(&source, &BuildOptions::new())?
-        .kernel("saxpy")?)
+    Ok(device.build(&source, &BuildOptions::new())?)
 }
 
 pub fn run(bench: &mut Bench) -> Result<()> {
@@ -97,7 +100,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             Backend::Cuda => raw_cuda(&mut comparison, &device, load)?,
             _ => raw_opencl(&mut comparison, &device, load)?,
         }
-        with_kiln(&mut comparison, &device, load)?;
+        with_kiln(&mut comparison, &device, load, None)?;
         match device.backend() {
             Backend::Cuda => with_cudarc(&mut comparison, &device, load)?,
             _ => with_opencl3(&mut comparison, &device, load)?,
@@ -107,17 +110,56 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-fn with_kiln(comparison: &mut Comparison<'_>, device: &Device, load: Load) -> Result<()> {
+/// `launch_safe`, beside an unchecked launch and a raw one. Only CUDA has it.
+pub fn safe(bench: &mut Bench) -> Result<()> {
+    let device = bench.device.clone();
+    if device.backend() != Backend::Cuda {
+        return Ok(());
+    }
+    let kernel = module(&device)?.safe_kernel("saxpy")?;
+    for (title, launches, waits) in [
+        ("Safe launch, sustained", 1000, true),
+        ("Safe launch, the host's part", 400, false),
+    ] {
+        let load = Load {
+            launches: launches / if bench.quick { 20 } else { 1 },
+            waits,
+            streams: 1,
+        };
+        let mut comparison = Comparison::new(title, load.launches, 101);
+        raw_cuda(&mut comparison, &device, load)?;
+        with_kiln(&mut comparison, &device, load, None)?;
+        with_kiln(&mut comparison, &device, load, Some(kernel.clone()))?;
+        bench.run(comparison)?;
+    }
+    Ok(())
+}
+
+fn with_kiln(
+    comparison: &mut Comparison<'_>,
+    device: &Device,
+    load: Load,
+    safe: Option<SafeKernel>,
+) -> Result<()> {
     let kernel = saxpy(device)?;
     let mut lanes = load.each(|| {
         let stream = device.stream()?;
         Ok((stream.zeros::<f32>(N)?, stream))
     })?;
     let x = lanes[0].1.filled(N, 1f32)?;
-    comparison.row("kiln", move |phase| {
+    let name = if safe.is_some() {
+        "kiln, launch_safe"
+    } else {
+        "kiln"
+    };
+    comparison.row(name, move |phase| {
         let launch = |(y, stream): &mut (Buffer<f32>, Stream)| {
-            // SAFETY: the kernel touches N elements of each, and writes only y.
-            unsafe { stream.launch(&kernel, Dims::covering(N), (1f32, &x, y, N as i32))? };
+            let (dims, args) = (Dims::covering(N), (1f32, &x, y, N as i32));
+            match &safe {
+                Some(safe) => stream.launch_safe(safe, dims, args)?,
+                // SAFETY: the kernel touches N elements of each, and writes only y.
+                None => unsafe { stream.launch(&kernel, dims, args)? },
+            }
             Ok(())
         };
         load.step(

@@ -39,6 +39,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("decoder", decoder::run),
     ("solver", solver::run),
     ("specialized", specialized::run),
+    ("checked", specialized::checked),
     ("recording", scaling::recording),
     ("churn", scaling::churn),
     ("readers", scaling::readers),

@@ -137,15 +137,24 @@ pub fn arg<T>(value: &T) -> *mut c_void {
 pub fn cubin(device: &Device, source: &str) -> Result<Vec<u8>> {
     let (major, minor) = device.info().compute_capability.unwrap_or_default();
     let (api, source) = (nvrtc::api()?, CString::new(source)?);
-    let target = CString::new(format!("-arch=sm_{major}{minor}"))?;
+    // The emulator, on which the benchmarks themselves can be checked, runs only PTX.
+    let is_ptx = device.info().is_emulated();
+    let kind = if is_ptx { "compute" } else { "sm" };
+    let target = CString::new(format!("-arch={kind}_{major}{minor}"))?;
     let (mut program, mut size) = (null_mut(), 0);
     // SAFETY: the strings outlive the calls, and the cubin has room for the size that NVRTC gave.
     unsafe {
         ok!(api.nvrtcCreateProgram(&mut program, source.as_ptr(), null(), 0, null(), null()));
         ok!(api.nvrtcCompileProgram(program, 1, &target.as_ptr()));
-        ok!(api.nvrtcGetCUBINSize(program, &mut size));
+        match is_ptx {
+            true => ok!(api.nvrtcGetPTXSize(program, &mut size)),
+            false => ok!(api.nvrtcGetCUBINSize(program, &mut size)),
+        }
         let mut cubin = vec![0u8; size];
-        ok!(api.nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()));
+        match is_ptx {
+            true => ok!(api.nvrtcGetPTX(program, cubin.as_mut_ptr().cast())),
+            false => ok!(api.nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast())),
+        }
         ok!(api.nvrtcDestroyProgram(&mut program));
         Ok(cubin)
     }

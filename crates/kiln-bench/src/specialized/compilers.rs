@@ -30,6 +30,7 @@ const OWN_FILES: [(&str, &str); 2] = [
 
 pub struct Compilers<'a> {
     device: &'a Device,
+    is_checked: bool,
     nvcc: PathBuf,
     candle: PathBuf,
     scratch: tempfile::TempDir,
@@ -38,19 +39,16 @@ pub struct Compilers<'a> {
 /// In a process that `prepare` started, compiles one job and exits.
 pub fn fill_cache_if_asked() -> Result<()> {
     let args = Vec::from_iter(env::args_os().skip(1));
-    let Some([device, quick, name, path]) = args.strip_prefix(&[FILL_CACHE.into()]) else {
+    let Some([device, quick, is_checked, name, path]) = args.strip_prefix(&[FILL_CACHE.into()])
+    else {
         return Ok(());
     };
     let device = Device::open(&device.to_string_lossy())?;
     let jobs = job::all(quick == "true")?;
     let job = jobs.iter().find(|job| *name == *job.name);
     let job = job.context("there is no such job")?;
-    Prepared::new(
-        &device,
-        job,
-        &build(&device, &job.unit, path.as_ref())?,
-        &[],
-    )?;
+    let module = build(&device, &job.unit, path.as_ref())?;
+    Prepared::new(&device, job, (&module, is_checked == "true"), &[])?;
     process::exit(0)
 }
 
@@ -76,7 +74,7 @@ fn join<T>(thread: std::io::Result<ScopedJoinHandle<'_, Result<T>>>) -> Result<T
 }
 
 impl<'a> Compilers<'a> {
-    pub fn find(device: &'a Device) -> Result<Self> {
+    pub fn find(device: &'a Device, is_checked: bool) -> Result<Self> {
         ensure!(device.backend() == Backend::Cuda, "it needs a CUDA GPU");
         let nvcc = PathBuf::from(env::var_os("CUDACXX").unwrap_or("nvcc".into()));
         let answer = Command::new(&nvcc).arg("--version").output();
@@ -85,6 +83,7 @@ impl<'a> Compilers<'a> {
             .context("KILN_TEST_CANDLE does not name the `src` folder of candle-kernels")?;
         Ok(Self {
             device,
+            is_checked,
             nvcc,
             candle: candle.into(),
             scratch: tempfile::tempdir()?,
@@ -117,6 +116,7 @@ impl<'a> Compilers<'a> {
                     FILL_CACHE,
                     &self.device.info().id(),
                     &quick.to_string(),
+                    &self.is_checked.to_string(),
                     &job.name,
                 ])
                 .arg(path)
@@ -126,7 +126,12 @@ impl<'a> Compilers<'a> {
             // If it failed, this process does its work, and reports the cause.
             filler.wait()?;
             let module = build(self.device, &job.unit, path)?;
-            Prepared::new(self.device, job, &module, cubin.as_ref().map_err(shared)?)
+            Prepared::new(
+                self.device,
+                job,
+                (&module, self.is_checked),
+                cubin.as_ref().map_err(shared)?,
+            )
         };
         Ok(thread::scope(|scope| {
             let threads = Vec::from_iter(jobs.iter().map(|job| spawn(scope, || one(job))));

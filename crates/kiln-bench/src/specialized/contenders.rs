@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use cudarc::driver::{
     CudaFunction, CudaGraph, CudaSlice, CudaStream, DevicePtr, LaunchConfig, PushKernelArg,
 };
-use kiln::Constant;
 use kiln::launch::{ArgList, Null};
 use kiln::prelude::*;
 use kiln::signature::Type;
+use kiln::{Constant, SafeKernel};
 
 use super::job::{Arg, Array, Job};
 use crate::compare::{Bench, Comparison, Phase};
@@ -27,7 +27,7 @@ pub struct Outcome {
     pub micros: f64,
     /// The speed-ups of kiln's graph: as recorded, optimised, and optimised with constants.
     pub gains: [f64; 3],
-    /// What each call of `optimize` reported.
+    /// What the checks cost in registers, if there are any, and what each call of `optimize` reported.
     pub verdicts: Vec<String>,
 }
 
@@ -35,6 +35,8 @@ pub struct Prepared {
     args: Vec<Arg>,
     ours: Ours,
     cubin: Vec<u8>,
+    /// What the checks cost in registers and stack.
+    resources: Option<String>,
     kernel_name: String,
     config: LaunchConfig,
 }
@@ -42,6 +44,8 @@ pub struct Prepared {
 struct Ours {
     stream: Stream,
     kernel: Kernel,
+    /// The same kernel, if it is checked.
+    safe: Option<SafeKernel>,
     dims: Dims,
     /// One for each array, and the same as a constant where it suits one.
     memory: Vec<(Buffer<u8>, Option<Constant<u8>>)>,
@@ -66,8 +70,24 @@ fn arrays(args: &[Arg]) -> impl Iterator<Item = &Array> {
 }
 
 impl Prepared {
-    pub fn new(device: &Device, job: &Job, module: &Module, cubin: &[u8]) -> Result<Self> {
-        let (stream, kernel) = (device.stream()?, module.kernel(&job.kernel)?);
+    pub fn new(
+        device: &Device,
+        job: &Job,
+        (module, is_checked): (&Module, bool),
+        cubin: &[u8],
+    ) -> Result<Self> {
+        let safe = (is_checked.then(|| module.safe_kernel(&job.kernel))).transpose()?;
+        let kernel = match &safe {
+            Some(safe) => Kernel::clone(safe),
+            None => module.kernel(&job.kernel)?,
+        };
+        let (plain, checked) = (module.kernel(&job.kernel)?.resources(), kernel.resources());
+        let resources = is_checked.then(|| {
+            let [before, after] = [plain, checked].map(|own| own.registers.unwrap_or(0));
+            let stack = format!("stack {} to {}", plain.private_bytes, checked.private_bytes);
+            format!("registers {before} to {after}, {stack}")
+        });
+        let stream = device.stream()?;
         let args = job.arguments(kernel.signature().params())?;
         let (grid, block, shared) = job.geometry()?;
         let upload = |array: &Array| {
@@ -79,6 +99,7 @@ impl Prepared {
         let mut ours = Ours {
             stream,
             kernel,
+            safe,
             dims,
             memory,
         };
@@ -96,6 +117,7 @@ impl Prepared {
             args,
             ours,
             cubin: cubin.to_vec(),
+            resources,
             kernel_name: job.kernel.clone(),
             config,
         })
@@ -117,7 +139,7 @@ impl Prepared {
         if arrays(args).any(Array::suits_a_constant) {
             forms.push(("constants", true, true));
         }
-        let (mut graphs, mut verdicts) = (Vec::new(), Vec::new());
+        let (mut graphs, mut verdicts) = (Vec::new(), Vec::from_iter(self.resources));
         for (name, optimizes, with_constants) in forms {
             let mut graph = ours.record(args, launches, with_constants)?;
             if optimizes {
@@ -179,9 +201,11 @@ impl Ours {
     fn record(&mut self, args: &[Arg], launches: usize, with_constants: bool) -> Result<Graph> {
         Ok(self.stream.record(|recorder| {
             let list = list(args, &mut self.memory, with_constants);
-            // SAFETY: each job gives its kernel arrays of the sizes that it states.
-            (0..launches)
-                .try_for_each(|_| unsafe { recorder.launch(&self.kernel, self.dims, &list) })
+            (0..launches).try_for_each(|_| match &self.safe {
+                Some(safe) => recorder.launch_safe(safe, self.dims, &list),
+                // SAFETY: each job gives its kernel arrays of the sizes that it states.
+                None => unsafe { recorder.launch(&self.kernel, self.dims, &list) },
+            })
         })?)
     }
 

@@ -1,4 +1,4 @@
-//! Others' kernels after `Stream::optimize`, beside nvcc's build of the same files.
+//! Others' kernels after `Stream::optimize`, unchecked or checked, beside nvcc's build of the same files.
 //!
 //! All that needs only the CPU is done first, on all cores. Then the jobs are timed one by one.
 
@@ -19,19 +19,44 @@ use contenders::Outcome;
 use job::{Job, SETS};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
+    compare(bench, false)
+}
+
+/// What bounds checks cost the host and the device. nvcc's build has none.
+pub fn checked(bench: &mut Bench) -> Result<()> {
+    crate::launch::safe(bench).and(compare(bench, true))
+}
+
+fn compare(bench: &mut Bench, is_checked: bool) -> Result<()> {
+    // A speed-up for the one, and a ratio of times for the other.
+    let (group, title, key, power) = match is_checked {
+        false => ("specialized", "Speed-ups over nvcc -O3", "speed_ups", 1),
+        true => (
+            "checked",
+            "Checked kernels' times to nvcc -O3's",
+            "ratios",
+            -1,
+        ),
+    };
+    let shown = |gains: [f64; 3]| gains.map(|gain| gain.powi(power));
     let (device, started) = (bench.device.clone(), Instant::now());
-    let compilers = match Compilers::find(&device) {
+    let compilers = match Compilers::find(&device, is_checked) {
         Ok(compilers) => compilers,
         Err(reason) => {
-            eprintln!("specialized: skipped, since {reason}");
+            eprintln!("{group}: skipped, since {reason}");
             return Ok(());
         }
     };
     let jobs = job::all(bench.quick)?;
     let prepared = compilers.prepare(&jobs, bench.quick)?;
     bench.print(&format!(
-        "\nSpeed-ups over nvcc -O3, in graphs (built in {:.1?})\n  {:<18}{:>9}{:>8}{:>10}{:>11}  verdicts",
-        started.elapsed(), "", "nvcc, µs", "plain", "optimized", "constants"
+        "\n{title}, in graphs (built in {:.1?})\n  {:<18}{:>9}{:>8}{:>10}{:>11}  verdicts",
+        started.elapsed(),
+        "",
+        "nvcc, µs",
+        "plain",
+        "optimized",
+        "constants"
     ));
 
     let (mut done, mut failed, mut rows) = (Vec::new(), Vec::new(), Vec::new());
@@ -46,11 +71,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             }) => {
                 let brief =
                     Vec::from_iter(verdicts.iter().map(|verdict| brief(verdict, &job.kernel)));
-                let (gains_text, brief) = (columns(gains), brief.join(" | "));
+                let (gains_text, brief) = (columns(shown(gains)), brief.join(" | "));
                 bench.print(&format!("  {name:<18}{micros:>9.1}{gains_text}  {brief}"));
                 rows.push(json!({
                     "name": name, "set": set, "nvcc_microseconds": micros,
-                    "speed_ups": named(gains), "verdicts": verdicts,
+                    key: named(shown(gains)), "verdicts": verdicts,
                 }));
                 done.push((*set, gains));
             }
@@ -74,13 +99,13 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let column = |at: usize| gains.iter().map(move |gains| gains[at]);
         let mean = [0, 1, 2].map(|at| (column(at).map(f64::ln).sum::<f64>() / count as f64).exp());
         let least = [0, 1, 2].map(|at| column(at).fold(f64::INFINITY, f64::min));
+        let [mean, worst] = [mean, least].map(shown);
         let title = format!("{set}, {count} of {of}");
         table += &format!("\n  {title:<18}{:>9}{}", "geo. mean", columns(mean));
-        table += &format!("\n  {:<18}{:>9}{}", "", "least", columns(least));
+        table += &format!("\n  {:<18}{:>9}{}", "", "worst", columns(worst));
         means
-            .push(json!({ "set": set, "jobs": count, "mean": named(mean), "least": named(least) }));
+            .push(json!({ "set": set, "jobs": count, "mean": named(mean), "worst": named(worst) }));
     }
-    let title = "Speed-ups over nvcc -O3";
     bench.report(
         &table,
         json!({ "title": title, "rows": rows, "geometric_means": means }),
