@@ -46,8 +46,8 @@ pub(crate) fn floats(
             is_written,
         })
     });
-    Some(floats.collect())
-        .filter(|floats: &Box<[_]>| floats.iter().any(|buffer: &Floats| buffer.is_written))
+    let floats: Box<[_]> = floats.collect();
+    (floats.iter().any(|buffer| buffer.is_written)).then_some(floats)
 }
 
 fn float_in(ty: Type) -> Option<Scalar> {

@@ -128,9 +128,10 @@ fn a_guess_that_turns_wrong_changes_no_result(device: &Device) -> Outcome {
                     (sizes.view(..$end)?, sizes.view(32..)?, &mut y, last)
                 };
             }
-            // SAFETY: there are more than `last` sizes, and `y` has an element for each thread.
-            let mut graph =
-                stream.record(|rec| unsafe { rec.launch(&split, dims, args!($len)) })?;
+            let mut graph = stream.record(|rec| {
+                // SAFETY: there are more than `last` sizes, and `y` has an element for each thread.
+                unsafe { rec.launch(&split, dims, args!($len)) }
+            })?;
             let report = stream.optimize(&mut graph)?.to_string();
             assert!(report.contains("guesses `sizes`"), "{report}");
             let mut run = |y: &Buffer<u32>| {
