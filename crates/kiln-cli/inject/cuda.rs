@@ -19,9 +19,17 @@ const CU_PROFILER_START: u32 = 308;
 const CU_PROFILER_STOP: u32 = 309;
 
 #[derive(Clone, Copy)]
-struct Library(*mut c_void);
+pub struct Library(*mut c_void);
 
 impl Library {
+    /// `RTLD_DEFAULT`: the program and all that it has loaded globally.
+    pub const EVERYTHING: Self = Self(ptr::null_mut());
+
+    pub fn driver() -> Option<Self> {
+        // SAFETY: this loads nothing.
+        unsafe { Self::open(c"libcuda.so.1", RTLD_NOLOAD) }
+    }
+
     /// # Safety
     ///
     /// The file's initialisers must be sound to run.
@@ -31,7 +39,7 @@ impl Library {
         (!handle.is_null()).then_some(Self(handle))
     }
 
-    fn symbol(self, name: &str) -> *mut c_void {
+    pub fn symbol(self, name: &str) -> *mut c_void {
         // SAFETY: the library is never closed.
         CString::new(name).map_or(ptr::null_mut(), |name| unsafe {
             dlsym(self.0, name.as_ptr())
@@ -67,8 +75,7 @@ fn attach() -> Result<(), String> {
     let mut failure = "CUPTI was not found; `kiln doctor` says which one to install".to_owned();
     // SAFETY: the files are the driver, which is calling, and copies of CUPTI. None is closed.
     unsafe {
-        let driver =
-            Library::open(c"libcuda.so.1", RTLD_NOLOAD).ok_or("the driver is not libcuda.so.1")?;
+        let driver = Library::driver().ok_or("the driver is not libcuda.so.1")?;
         for (path, flags) in candidates {
             let Some(cupti) = Library::open(&path, flags) else {
                 continue;
@@ -76,6 +83,9 @@ fn attach() -> Result<(), String> {
             match kiln_record::cupti::attach(&|name| cupti.symbol(name), &|name| {
                 driver.symbol(name)
             }) {
+                Ok(()) if crate::capture::is_asked_for() => {
+                    return crate::capture::cuda::subscribe(cupti);
+                }
                 Ok(()) => {
                     obey_start_and_stop(cupti);
                     return Ok(());

@@ -62,6 +62,9 @@ unsafe extern "system" fn clInitLayer(
             {
                 table[hook.index] = hook.replacement.unwrap_or(below[hook.index]);
             }
+            if crate::capture::is_asked_for() {
+                crate::capture::opencl::install(table);
+            }
         }
         (*our_count, *ours) = (count, table.as_ptr());
     }

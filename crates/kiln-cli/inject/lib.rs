@@ -5,10 +5,13 @@
 //! the command's socket, and messages go there as they become known. Nothing here may stop the
 //! program: after any failure, it runs on unprofiled.
 //!
+//! `kiln capture` injects it too, and then it also does what is in `capture`.
+//!
 //! `build.rs` compiles this with plain rustc, so it can use only `std` and `kiln_record`.
 
 #![cfg(target_os = "linux")]
 
+mod capture;
 mod cuda;
 mod endings;
 mod layer;

@@ -10,7 +10,7 @@
 
 mod wire;
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
@@ -27,6 +27,8 @@ unsafe extern "C" {
     static stdout: *mut c_void;
     fn fwrite(bytes: *const u8, size: usize, count: usize, file: *mut c_void) -> usize;
     fn fflush(file: *mut c_void) -> i32;
+    fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn dladdr(address: *const c_void, info: *mut [*const c_char; 4]) -> i32;
     fn pthread_key_create(key: *mut u32, destroy: unsafe extern "C" fn(*mut c_void)) -> i32;
     fn pthread_getspecific(key: u32) -> *mut c_void;
@@ -52,14 +54,36 @@ include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
 #[inline(never)]
 fn pass_on(name: &str, words: &[u64; WORDS]) -> u32 {
+    let tell = |status| observer().map(|tell| tell(name.as_ptr(), name.len(), words, status));
+    tell(None);
     let status = with_connection(|socket| {
         wire::send(socket, kind::CALL, words, name.as_bytes())?;
         obey(socket)
     });
-    status.unwrap_or_else(|error| {
+    let status = status.unwrap_or_else(|error| {
         static SAID: Once = Once::new();
         SAID.call_once(|| eprintln!("kiln emulate: the emulator does not answer: {error}"));
         CUDA_ERROR_UNKNOWN
+    });
+    tell(Some(&status));
+    status
+}
+
+/// Is told of each call before it is made, and again with its status.
+type Observer = extern "C" fn(*const u8, usize, &[u64; WORDS], Option<&u32>);
+
+/// `kiln capture`'s library, which on a GPU would hear of the calls from CUPTI.
+fn observer() -> Option<Observer> {
+    const RTLD_LAZY: i32 = 1;
+    static OBSERVER: OnceLock<Option<Observer>> = OnceLock::new();
+    *OBSERVER.get_or_init(|| {
+        env::var_os("KILN_CAPTURE_SOCKET")?;
+        let path = CString::new(env::var_os("CUDA_INJECTION64_PATH")?.into_vec()).ok()?;
+        // SAFETY: the library is kiln's own, and is never closed.
+        unsafe {
+            let library = ptr::NonNull::new(dlopen(path.as_ptr(), RTLD_LAZY))?;
+            mem::transmute(dlsym(library.as_ptr(), c"kiln_on_emulated_call".as_ptr()))
+        }
     })
 }
 

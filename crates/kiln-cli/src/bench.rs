@@ -69,6 +69,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
             "clock": report.clock,
             "cold": args.cold,
             "specialized": report.variants.iter().any(|variant| variant.is_specialized),
+            "restored": report.was_restored,
             "peak": report.peak,
             "variants": Value::from_iter(report.variants.iter().map(to_json)),
         }))?,

@@ -245,7 +245,7 @@ impl Args {
             .extension()
             .unwrap_or_default()
             .to_ascii_lowercase();
-        if extension != "toml" && extension != "json" {
+        if extension != "toml" && extension != "json" && !self.file.is_dir() {
             return Ok(None);
         }
         let mut job = Job::open(&self.file)?;

@@ -14,6 +14,7 @@ const ARGUMENTS: &str = "\
 Arguments (-a), each read as its parameter's type:
   2.5  -3  1,2,3,4       a number, or a vector
   f32:1.5,i32:3          a struct, field by field
+  bytes:0000803f         any value, as it lies in memory
   data.npy  raw:FILE     an array from a file
   w.safetensors[:NAME]   a tensor from a file
   zeros:N  fill:N:V  iota:N  rand:N[:SEED]  each:N:EXPRESSION
@@ -26,8 +27,11 @@ Numbers can be Python expressions. A type can go first, as in f32:rand:N.";
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENTS)]
 pub struct JobFlags {
-    /// A kernel file, a .toml job, or a T1 .json job
+    /// A kernel file, a .toml job, a T1 .json job, or a capture's folder
     pub file: PathBuf,
+    /// Take this kernel file in place of the job's or the capture's own
+    #[arg(long, value_name = "FILE")]
+    source: Option<PathBuf>,
     #[command(flatten)]
     build: BuildFlags,
     #[command(flatten)]
@@ -115,6 +119,7 @@ impl JobFlags {
     pub fn job(&self) -> anyhow::Result<Job> {
         let Self {
             file,
+            source,
             build,
             launch,
             check,
@@ -127,6 +132,9 @@ impl JobFlags {
             )
         };
         let mut job = Job::open(file)?;
+        if let Some(source) = source {
+            job.replace_source(source);
+        }
         job.override_build(build.for_file(file))?;
         let keys = json!({
             "grid": launch.grid,

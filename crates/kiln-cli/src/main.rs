@@ -9,6 +9,7 @@ mod messages;
 mod bench;
 mod build;
 mod cache;
+mod capture;
 mod completions;
 mod devices;
 mod diagnostics;
@@ -61,6 +62,8 @@ enum Command {
     Merge(merge::Args),
     /// Log every kernel and copy of any CUDA or OpenCL program
     Profile(profile::Args),
+    /// Take one launch out of any CUDA or OpenCL program, to run, time and tune it alone
+    Capture(capture::Args),
     /// Run any program of the CUDA driver API with no GPU, and report its kernels' bugs
     Emulate(emulate::Args),
     /// Summarise, draw or compare profiler logs
@@ -83,6 +86,7 @@ fn main() -> ExitCode {
         Command::Tune(args) => tune::run(args, &global),
         Command::Merge(args) => merge::run(args, &global),
         Command::Profile(args) => profile::run(args, &global),
+        Command::Capture(args) => capture::run(args, &global),
         Command::Emulate(args) => emulate::run(args, &global),
         Command::Report(args) => report::run(args, &global),
         Command::Completions(args) => completions::run(args, &global),

@@ -16,6 +16,8 @@ use crate::print;
 /// A longer array is printed as its two ends.
 const MOST_PRINTED: usize = 4096;
 const PRINTED_AT_EACH_END: usize = 16;
+/// A capture can have thousands of buffers.
+const MOST_CHECKS_LISTED: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -108,13 +110,20 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
             ),
         ),
     ];
-    for Check { name, verdict, .. } in &report.checks {
-        if let Ok(difference) = verdict {
-            rows.push(row(
-                "check",
-                format!("`{name}` agrees; the largest difference is {difference:.1e}"),
-            ));
-        }
+    let passed = |check: &Check| {
+        Some((
+            format!("`{}` agrees", check.name),
+            *check.verdict.as_ref().ok()?,
+        ))
+    };
+    let mut passed = Vec::from_iter(report.checks.iter().filter_map(passed));
+    if passed.len() > MOST_CHECKS_LISTED {
+        let largest = passed.iter().map(|check| check.1).fold(0.0, f64::max);
+        passed = vec![(format!("{} buffers agree", passed.len()), largest)];
+    }
+    for (what, difference) in passed {
+        let text = format!("{what}; the largest difference is {difference:.1e}");
+        rows.push(row("check", text));
     }
     print::table(&rows)?;
 

@@ -37,8 +37,11 @@ pub struct BenchReport {
     pub peak: Option<Peak>,
     /// Each configuration, from the fastest.
     pub variants: Vec<Variant>,
-    /// Why a kernel is not specialised, or the comparison with the job's reference may prove nothing.
+    /// Why a kernel is not specialised, the comparison with the job's reference may prove nothing, or
+    /// a capture's time is not its program's.
     pub warnings: Vec<String>,
+    /// Whether a capture's memory was restored before each launch, since its time depends on that.
+    pub was_restored: bool,
 }
 
 /// One configuration's speed.
@@ -109,6 +112,10 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
         });
     }
     variants.sort_by(|a, b| a.timing.median().total_cmp(&b.timing.median()));
+    if let Some(plain) = variants.iter().find(|variant| !variant.is_specialized) {
+        let timed = (&driver.device, plain.timing.median(), compared.was_restored);
+        warnings.extend(crate::capture::timing_warnings(job, timed));
+    }
     let fastest = variants[0].timing.clone();
     variants
         .iter_mut()
@@ -124,6 +131,7 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
         peak: peak.map(|(peak, _)| peak),
         variants,
         warnings,
+        was_restored: compared.was_restored,
     })
 }
 

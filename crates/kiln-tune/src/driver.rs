@@ -67,6 +67,8 @@ impl<'a> Driver<'a> {
             local_rank,
             timeout: target.timeout,
             timer,
+            addresses: crate::capture::addresses(job),
+            restores: (job.capture.as_ref()).is_some_and(|capture| capture.restores),
         };
         let mut worker = Worker::start(passes_output_on)?;
         let device = worker.open(&open)?;

@@ -40,6 +40,15 @@ impl Extent {
     }
 }
 
+/// Adds the ways of launching that only CUDA has.
+pub fn with_modes(dims: Dims, cluster: Option<&[usize]>, is_cooperative: bool) -> Dims {
+    let dims = cluster.map_or(dims, |blocks| dims.cluster(extent(blocks)));
+    match is_cooperative {
+        true => dims.cooperative(),
+        false => dims,
+    }
+}
+
 fn extent(sizes: &[usize]) -> kiln::launch::Extent {
     match *sizes {
         [] => 1.into(),
@@ -114,7 +123,13 @@ pub fn from_stored(stored: &Json, sizes: &[usize]) -> Result<Dims> {
     let shared_bytes = eval("shared_bytes")?.map_or(Ok(0), |bytes| bytes.count())?;
     for extent in [Extent::Grid, Extent::Global, Extent::Cover] {
         if let Some(size) = eval(extent.key())? {
-            return Ok(extent.dims(&axes(size)?, block.as_deref(), shared_bytes));
+            let dims = extent.dims(&axes(size)?, block.as_deref(), shared_bytes);
+            let cluster = eval("cluster")?.map(axes).transpose()?;
+            return Ok(with_modes(
+                dims,
+                cluster.as_deref(),
+                stored["cooperative"] == true,
+            ));
         }
     }
     Err(Error::input(

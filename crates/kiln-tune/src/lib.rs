@@ -42,6 +42,9 @@ mod any_path;
 #[cfg(feature = "tuner")]
 mod bench;
 #[cfg(feature = "tuner")]
+#[doc(hidden)]
+pub mod capture;
+#[cfg(feature = "tuner")]
 mod check;
 #[cfg(feature = "tuner")]
 mod data;

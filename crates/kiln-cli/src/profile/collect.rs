@@ -24,6 +24,8 @@ const LAST_RETRIES: usize = 100;
 pub enum Writer {
     Log(LogWriter<BufWriter<File>>),
     Trace(TraceWriter<BufWriter<File>>),
+    /// Sees each entry, and writes no log.
+    Watcher(Box<dyn FnMut(&Entry) + Send>),
 }
 
 struct Output {
@@ -53,6 +55,10 @@ impl Output {
                 Writer::Trace(log) => entries
                     .try_for_each(|e| log.write(e))
                     .and_then(|()| log.flush()),
+                Writer::Watcher(watch) => {
+                    entries.for_each(watch);
+                    Ok(())
+                }
             };
         }
     }

@@ -1,7 +1,7 @@
 //! `kiln profile`: runs a program with the profiler injected, and merges its processes into a log.
 
 #[cfg(target_os = "linux")]
-mod collect;
+pub mod collect;
 #[cfg(target_os = "linux")]
 mod loader;
 #[cfg(target_os = "linux")]

@@ -43,33 +43,16 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     let existed = path.exists();
     let file = OutputFile::open_log(&path)?;
 
-    let folder = scratch_folder().context("cannot make a temporary folder; set TMPDIR")?;
-    let (library, socket) = (
-        folder.path().join("libkiln_inject.so"),
-        folder.path().join("socket"),
-    );
-    let listener = fs::write(&library, LIBRARY).and_then(|()| UnixListener::bind(&socket));
-    let listener =
-        listener.with_context(|| format!("cannot use {}; set TMPDIR", folder.path().display()))?;
-
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]);
-    inject(&mut command, &library, &socket, &config, global)?;
-    loader::prefer_one_with_layers(&mut command, folder.path())?;
+    let (mut command, folder, listener) = injected(&args.command, &config, global)?;
     let writer = writer(format, file.try_clone()?, &config);
     let mut child = match signals::spawn_and_forward(&mut command) {
         Ok(child) => child,
         Err(error) => {
-            eprintln!("error: cannot run {}: {error}", args.command[0].display());
+            let status = cannot_run(&args.command[0], &error);
             if !existed {
                 fs::remove_file(&path)?;
             }
-            // As a shell does.
-            return Ok(ExitCode::from(if error.kind() == io::ErrorKind::NotFound {
-                127
-            } else {
-                126
-            }));
+            return Ok(status);
         }
     };
     if !is_stream {
@@ -108,6 +91,39 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     // The program's status counts, even if nobody reads this.
     let _ = io::stderr().write_all(text.as_bytes());
     Ok(signals::exit_like(status))
+}
+
+/// A command that runs with the library injected, the folder that must last as long as it does, and
+/// the socket for its records.
+pub fn injected(
+    words: &[OsString],
+    config: &Config,
+    global: &Global,
+) -> anyhow::Result<(Command, TempDir, UnixListener)> {
+    let folder = scratch_folder().context("cannot make a temporary folder; set TMPDIR")?;
+    let (library, socket) = (
+        folder.path().join("libkiln_inject.so"),
+        folder.path().join("socket"),
+    );
+    let listener = fs::write(&library, LIBRARY).and_then(|()| UnixListener::bind(&socket));
+    let listener =
+        listener.with_context(|| format!("cannot use {}; set TMPDIR", folder.path().display()))?;
+
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    inject(&mut command, &library, &socket, config, global)?;
+    loader::prefer_one_with_layers(&mut command, folder.path())?;
+    Ok((command, folder, listener))
+}
+
+/// Says that a program did not start, and gives the exit code that a shell would.
+pub fn cannot_run(program: &OsStr, error: &io::Error) -> ExitCode {
+    eprintln!("error: cannot run {}: {error}", program.display());
+    ExitCode::from(if error.kind() == io::ErrorKind::NotFound {
+        127
+    } else {
+        126
+    })
 }
 
 /// The files that a command line may have its program read: each word, what follows `=` in one, the
@@ -211,7 +227,7 @@ fn inject(
     Ok(())
 }
 
-fn likely_reason(connections: usize, config: &Config) -> &'static str {
+pub fn likely_reason(connections: usize, config: &Config) -> &'static str {
     if connections == 0 {
         "the program started neither CUDA nor OpenCL, or it clears its environment, or its \
          libOpenCL.so.1 has no layers (the CUDA toolkit's has none; `apt install ocl-icd-libopencl1`)"

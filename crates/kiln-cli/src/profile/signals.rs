@@ -54,6 +54,18 @@ pub fn stop_forwarding() {
     CHILD.store(0, SeqCst);
 }
 
+/// Lets signals end this process again.
+pub fn stop_holding() {
+    for signal in FORWARDED {
+        // SAFETY: these calls take only numbers. What was ignored stays so.
+        unsafe {
+            if libc::signal(signal, libc::SIG_DFL) == libc::SIG_IGN {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
+}
+
 /// The program's exit code. If a signal ended it, the same signal ends this process.
 pub fn exit_like(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {

@@ -3,6 +3,8 @@
 mod arguments;
 mod bench;
 mod build;
+#[cfg(target_os = "linux")]
+mod capture;
 mod completions;
 mod devices;
 mod drivers;
@@ -23,6 +25,8 @@ mod tune;
 
 fn main() {
     kiln_tune::serve_if_worker();
+    #[cfg(target_os = "linux")]
+    capture::guest::run_if_asked();
     kiln_testkit::run([
         devices::tests(),
         #[cfg(target_os = "linux")]
@@ -43,5 +47,7 @@ fn main() {
         results::tests(),
         #[cfg(target_os = "linux")]
         outputs::tests(),
+        #[cfg(target_os = "linux")]
+        capture::tests(),
     ])
 }

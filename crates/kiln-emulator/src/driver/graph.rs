@@ -478,6 +478,33 @@ pub fn set_parameters<P: Parameters>(node: CUgraphNode, params: P) -> Result {
     driver.nodes.get_mut(node)?.step.set(step)
 }
 
+pub fn cuGraphKernelNodeGetParams_v2(
+    node: CUgraphNode,
+    params: Out<CUDA_KERNEL_NODE_PARAMS>,
+) -> Result {
+    match &lock()?.nodes.get(node)?.step {
+        Step::Work(Action::Launch(call)) => call.describe(params),
+        _ => fail!(CUDA_ERROR_INVALID_VALUE, "{node:p} is not a kernel node"),
+    }
+}
+
+/// Only one attribute is kept. The others are hints, and read as not set.
+pub fn cuGraphKernelNodeGetAttribute(
+    node: CUgraphNode,
+    id: CUkernelNodeAttrID,
+    value: Out<CUkernelNodeAttrValue>,
+) -> Result {
+    let mut words = [0; size_of::<CUkernelNodeAttrValue>() / 4];
+    match &lock()?.nodes.get(node)?.step {
+        Step::Work(Action::Launch(call)) => {
+            let is_asked = id == CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+            words[0] = u32::from(is_asked && call.is_cooperative);
+        }
+        _ => fail!(CUDA_ERROR_INVALID_VALUE, "{node:p} is not a kernel node"),
+    }
+    value.field(0).set(words)
+}
+
 pub fn cuGraphKernelNodeSetAttribute(
     node: CUgraphNode,
     id: CUkernelNodeAttrID,

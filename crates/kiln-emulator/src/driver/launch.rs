@@ -1,5 +1,6 @@
 //! Kernel launches, and occupancy.
 
+use std::mem::offset_of;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -21,6 +22,7 @@ use crate::{Kernel, Launch, ReportKind, Work, limits};
 /// A launch that has been checked, with a copy of its arguments.
 #[derive(Clone)]
 pub struct KernelCall {
+    function: usize,
     kernel: Kernel,
     grid: [u32; 3],
     block: [u32; 3],
@@ -61,6 +63,31 @@ impl KernelCall {
         let mut launch = Launch::new(self.grid, self.block, &self.arguments);
         (launch.shared_bytes, launch.cooperative) = (self.shared_bytes, self.is_cooperative);
         launch
+    }
+
+    /// Tells what a kernel node was given. The arguments come back packed.
+    pub fn describe(&self, to: Out<CUDA_KERNEL_NODE_PARAMS>) -> Result {
+        let extra = [
+            CU_LAUNCH_PARAM_BUFFER_POINTER,
+            program::keep(&self.arguments),
+            CU_LAUNCH_PARAM_BUFFER_SIZE,
+            program::keep(&self.arguments.len().to_ne_bytes()),
+            CU_LAUNCH_PARAM_END,
+        ];
+        // The struct has padding, so it is written in three runs of fields.
+        let ([gx, gy, gz], [x, y, z]) = (self.grid, self.block);
+        let lists = [
+            null_mut(),
+            program::keep_handles(&extra),
+            null_mut(),
+            null_mut(),
+        ];
+        to.field(offset_of!(CUDA_KERNEL_NODE_PARAMS, func))
+            .set(self.function)?;
+        to.field(offset_of!(CUDA_KERNEL_NODE_PARAMS, gridDimX))
+            .set([gx, gy, gz, x, y, z, self.shared_bytes])?;
+        to.field(offset_of!(CUDA_KERNEL_NODE_PARAMS, kernelParams))
+            .set(lists)
     }
 
     /// Takes an attribute of a launch or a node. Most are hints, which change no result.
@@ -208,6 +235,7 @@ impl Driver {
             ..
         } = launch;
         let call = KernelCall {
+            function: launch.function.addr(),
             kernel: kernel.clone(),
             grid,
             block,

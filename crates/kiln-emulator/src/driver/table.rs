@@ -102,6 +102,7 @@ table! {
         cuGraphKernelNodeSetAttribute, cuGraphDestroyNode, cuGraphAddDependencies, cuGraphAddDependencies_v2,
         cuGraphRemoveDependencies, cuGraphRemoveDependencies_v2, cuGraphGetNodes, cuGraphGetRootNodes,
         cuGraphGetEdges, cuGraphGetEdges_v2, cuGraphNodeGetDependencies, cuGraphNodeGetType,
+        cuGraphKernelNodeGetParams_v2, cuGraphKernelNodeGetAttribute,
         cuGraphAddNode_v3 = cuGraphAddNode_v2, cuGraphAddKernelNode = add_typed::<Kernel1>,
         cuGraphAddKernelNode_v2 = add_typed::<Kernel2>, cuGraphAddHostNode = add_typed::<Host>,
         cuGraphAddChildGraphNode = add_typed::<CUgraph>, cuGraphAddMemcpyNode = add_in_context::<Memcpy>,

@@ -9,6 +9,7 @@ use super::number::{is_float, store, store_float, store_int};
 use super::pack::Packer;
 use super::safetensors::Tensor;
 use super::{Layout, allocate, mix};
+use crate::capture::places;
 use crate::error::{Error, Result, refuse};
 use crate::expr::Value;
 use crate::job::arg::{Arg, Field, Form, Pattern, Stated};
@@ -94,6 +95,9 @@ impl Element {
 
     /// Refuses an array that is not made of this element.
     pub fn accept(self, arg: &Arg, layout: &Layout) -> Result<()> {
+        if arg.captured().is_some() {
+            return Ok(());
+        }
         let held = layout
             .scalar
             .map_or("records".into(), |scalar| format!("{scalar} elements"));
@@ -172,6 +176,17 @@ pub fn describe(arg: &Arg, target: Element, packer: Packer) -> Result<Layout> {
             }
             element.array(bytes as usize / size)
         }
+        Form::Captured(memory) => {
+            // An allocation may be rounded up, or hold more than this parameter's array.
+            let number = element.scalar().map(|scalar| Element::Numbers(scalar, 1));
+            let count = |element: Element| {
+                let size = element.size().ok().filter(|&size| size > 0)?;
+                (memory.bytes.is_multiple_of(size)).then_some((element, memory.bytes / size))
+            };
+            let bytes = (Element::Numbers(Scalar::U8, 1), memory.bytes);
+            let (element, count) = count(element).or_else(|| count(number?)).unwrap_or(bytes);
+            element.array(count)
+        }
         _ => refuse!("a buffer is needed, such as `zeros:N` or FILE.npy"),
     }
 }
@@ -182,6 +197,7 @@ pub fn generate(arg: &Arg, layout: &Layout, seed: u64, packer: Packer) -> Result
         Form::Npy(path) => Npy::open(path)?.read()?,
         Form::Tensor(path, name) => Tensor::open(path, name.as_deref())?.read()?,
         Form::Raw(path) => fs::read(path).map_err(|error| Error::reading(path, error))?,
+        Form::Captured(memory) => memory.read()?,
         Form::Generated(_, pattern) if layout.bytes > 0 => fill(pattern, layout, seed, packer)?,
         Form::Table(pointers) => packer.pack(pointers, (Element::Struct(layout.bytes), 1), &[])?,
         _ => Vec::new(),
@@ -243,6 +259,12 @@ fn fill(pattern: &Pattern, layout: &Layout, seed: u64, packer: Packer) -> Result
 pub fn value(arg: &Arg, (element, align): (Element, usize), packer: Packer) -> Result<Vec<u8>> {
     let fields: &[Field] = match &arg.form {
         Form::Value(fields) => fields,
+        Form::Bytes(bytes) => match element.size() {
+            Ok(size) if size != bytes.len() => {
+                refuse!("it has {} bytes, where {size} are needed", bytes.len())
+            }
+            _ => return Ok(places::relocated(bytes.clone())),
+        },
         Form::Npy(_) | Form::Tensor(..) | Form::Raw(_) => {
             let layout = describe(arg, element, packer)?;
             element.accept(arg, &layout)?;

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use kiln::signature::Scalar;
 use serde::{Deserialize, Serialize};
 
+use crate::capture::Memory;
 use crate::data::number::SCALARS;
 use crate::data::safetensors;
 use crate::error::{Error, Result, refuse};
 use crate::expr::{Expr, Scope};
 use crate::text::{self, excerpt};
 
-const FORMS: [&str; 10] = [
+const FORMS: [&str; 11] = [
     "zeros:N",
     "fill:N:V",
     "iota:N",
@@ -19,6 +20,7 @@ const FORMS: [&str; 10] = [
     "each:N:EXPRESSION",
     "local:N",
     "raw:FILE",
+    "bytes:HEX",
     "same:I",
     "table:@A,@B",
     "null",
@@ -88,6 +90,9 @@ pub enum Form {
     /// The buffer of another argument, by index or name.
     Same(String),
     Null,
+    /// A value of any type, as it lies in memory.
+    Bytes(Vec<u8>),
+    Captured(Memory),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -190,9 +195,17 @@ impl Arg {
         fields.iter().filter_map(|field| field.target.as_deref())
     }
 
+    pub fn captured(&self) -> Option<&Memory> {
+        match &self.form {
+            Form::Captured(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
     pub fn file(&self) -> Option<&Path> {
         match &self.form {
             Form::Npy(path) | Form::Tensor(path, _) | Form::Raw(path) => Some(path),
+            Form::Captured(memory) => Some(&memory.file),
             _ => None,
         }
     }
@@ -252,6 +265,10 @@ fn form(text: &str, folder: &Path) -> Result<Option<Form>> {
         ["local", count] => Form::Local(Expr::parse(count)?),
         ["same", other] => Form::Same(other.into()),
         ["null"] => Form::Null,
+        ["bytes", digits] => match hex::decode(digits) {
+            Ok(bytes) => Form::Bytes(bytes),
+            Err(_) => refuse!("write each byte as two hexadecimal digits"),
+        },
         [head, _, ..] if text::is_name(head) => {
             let heads = FORMS.map(|form| form.split(':').next().unwrap_or(form));
             match heads.iter().position(|&known| known == head) {

@@ -12,7 +12,7 @@ use crate::expr::Expr;
 use crate::geometry::Extent;
 
 const VERSION: u64 = 1;
-const LAUNCH_KEYS: [&str; 20] = [
+const LAUNCH_KEYS: [&str; 22] = [
     "file",
     "kernel",
     "defines",
@@ -33,8 +33,10 @@ const LAUNCH_KEYS: [&str; 20] = [
     "cover",
     "block",
     "shared_bytes",
+    "cluster",
+    "cooperative",
 ];
-const JOB_KEYS: [&str; 13] = [
+const JOB_KEYS: [&str; 14] = [
     "version",
     "device",
     "args",
@@ -48,6 +50,7 @@ const JOB_KEYS: [&str; 13] = [
     "bytes",
     "flops",
     "specialize",
+    "capture",
 ];
 const REFERENCE_KEYS: [&str; 5] = ["expect", "config", "outputs", "rtol", "atol"];
 
@@ -56,9 +59,9 @@ pub fn read_toml(text: &str, folder: &Path) -> Result<Job> {
     let root = Field::new("", &json);
     let mut job = Job::default();
     let mut keys = root.table()?;
-    // `version` goes first, so that a newer format's keys are not reported as typos. `reference` goes
-    // last, since it starts from a copy of the finished launch.
-    keys.sort_by_key(|&(key, _)| (key != "version", key == "reference"));
+    // `version` and `capture` go first, so that a newer format's keys are not reported as typos.
+    // `reference` goes last, since it starts from a copy of the finished launch.
+    keys.sort_by_key(|&(key, _)| (key != "version", key != "capture", key == "reference"));
     for (key, field) in &keys {
         set(&mut job, key, field, folder)?;
     }
@@ -78,6 +81,7 @@ pub fn set(job: &mut Job, key: &str, field: &Field, folder: &Path) -> Result<()>
     match key {
         "version" if field.whole()? == VERSION => {}
         "version" => field.refuse(format!("this kiln reads version {VERSION}; update it"))?,
+        "capture" => crate::capture::read(job, field, folder)?,
         "device" => job.device = Some(field.str()?.into()),
         "args" => {
             job.args = field
@@ -202,6 +206,8 @@ fn set_launch(
         "cover" => launch.extent = Some((Extent::Cover, field.expr()?)),
         "block" => launch.block = Some(field.expr()?),
         "shared_bytes" => launch.shared_bytes = Some(field.expr()?),
+        "cluster" => launch.cluster = Some(field.expr()?),
+        "cooperative" => launch.cooperative = field.bool()?,
         _ => field.unknown_key(&[&LAUNCH_KEYS, other_keys].concat())?,
     }
     Ok(())

@@ -6,7 +6,7 @@
 //! thousands.
 
 pub mod arg;
-mod field;
+pub mod field;
 mod keys;
 mod plan;
 mod sources;
@@ -22,6 +22,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::build::Build;
+use crate::capture::{self, Capture};
 use crate::data::compare::Tolerance;
 use crate::error::{Error, Result, refuse};
 use crate::expr::{Expr, Value};
@@ -65,6 +66,7 @@ pub struct Job {
     pub(crate) strategy: Option<Strategy>,
     pub(crate) budget: Budget,
     pub(crate) seed: u64,
+    pub(crate) capture: Option<Capture>,
 }
 
 /// How a kernel is built and launched. What is serialized tells one job from another.
@@ -83,6 +85,10 @@ pub(crate) struct Launch {
     pub specialize: Option<Expr>,
     /// Whether to define the macros that Kernel Tuner defines.
     pub kernel_tuner_macros: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Expr>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cooperative: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -121,9 +127,10 @@ impl Job {
         job
     }
 
-    /// Reads a .toml job or a T1 .json job. Any other file is a kernel file, as for [`new`](Self::new).
+    /// Reads a .toml job, a T1 .json job or a capture's folder. Any other file is a kernel file, as for
+    /// [`new`](Self::new).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        let path = &*capture::job_file(path.as_ref())?;
         let read = match () {
             () if text::has_extension(path, "toml") => keys::read_toml,
             () if text::has_extension(path, "json") => t1::read,
@@ -134,6 +141,22 @@ impl Job {
         let mut job = read(&text, folder).map_err(|error| error.at(path.display()))?;
         job.origin = Some(path.into());
         Ok(job)
+    }
+
+    /// Takes a kernel file in place of the job's own. The kernel keeps its name if that file mentions
+    /// it, and is otherwise the file's only one.
+    pub fn replace_source(&mut self, file: impl Into<PathBuf>) -> &mut Self {
+        let build = &mut self.launch.build;
+        build.file = file.into();
+        // A pipe can be read only once.
+        let code = build.file.is_file().then(|| std::fs::read(&build.file));
+        let code = text::decode(&code.and_then(Result::ok).unwrap_or_default());
+        build.kernel.take_if(|name| {
+            let stem = name.split(['<', '(']).next().unwrap_or_default();
+            let own = text::words(stem).last().unwrap_or_default();
+            !code.contains(own)
+        });
+        self
     }
 
     /// Sets a key of the job format. Paths are relative to the working folder.

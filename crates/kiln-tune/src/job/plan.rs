@@ -30,6 +30,8 @@ pub struct Plan {
     pub size: Vec<usize>,
     pub block: Option<Vec<usize>>,
     pub shared_bytes: usize,
+    pub cluster: Option<Vec<usize>>,
+    pub cooperative: bool,
     pub cache_config: Option<String>,
     /// Whether the kernel is compiled again, for this very launch.
     pub specialize: bool,
@@ -55,6 +57,8 @@ impl Job {
             shared_bytes: (self
                 .read("shared_bytes", &launch.shared_bytes, scope, |n| n.count())?)
             .unwrap_or(0),
+            cluster: self.read("cluster", &launch.cluster, scope, axes)?,
+            cooperative: launch.cooperative,
             cache_config: self.read("cache_config", &launch.cache_config, scope, cache_config)?,
             specialize: (self.read("specialize", &launch.specialize, scope, |on| {
                 Ok(on.is_true())
@@ -91,6 +95,11 @@ impl Job {
             text::replace_words(text, |name| lookup(scope, name).map(Value::to_source))
         };
         let mut build = launch.build.clone();
+        // A parameter replaces the fixed value that a captured program gave to its macro.
+        build.defines.retain(|(name, value)| {
+            let is_parameter = |word| self.parameters.iter().any(|known| known.name == word);
+            self.capture.is_none() || !is_parameter(&**name) || text::words(value).any(is_parameter)
+        });
         // A template's parameter must not also be a macro. Kernel Tuner makes it one all the same.
         let template = build.kernel.clone().filter(|_| !launch.kernel_tuner_macros);
         let template = template.unwrap_or_default();

@@ -81,8 +81,14 @@ impl Sources {
                 self.kernels.insert(file.clone(), read_bytes(file)?);
             }
             hasher.update(blake3::hash(&self.kernels[file]).as_bytes());
-            let text = text::decode(&self.kernels[file]);
-            self.scan(&text);
+            // No macro can change compiled code, and a library's cubin has megabytes.
+            let is_compiled = |extension| text::has_extension(file, extension);
+            if !["cubin", "fatbin", "spv", "kiln"]
+                .into_iter()
+                .any(is_compiled)
+            {
+                self.scan(&text::decode(&self.kernels[file]));
+            }
         }
         // A flag with a name of the job in it differs from one configuration to the next.
         let varies = |flag: &&String| text::words(flag).any(|word| job.has_name(word));

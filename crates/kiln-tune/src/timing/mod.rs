@@ -20,7 +20,7 @@ use kiln::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use clock::Clock;
-use flush::Flush;
+pub(crate) use flush::Flush;
 pub use stats::{Timing, intervals_tie};
 
 /// A warm sample covers at least this many seconds, if `MAX_BATCH` launches do.

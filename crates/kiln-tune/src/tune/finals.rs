@@ -120,6 +120,12 @@ impl Tuner<'_> {
             [&launch.block, &launch.shared_bytes],
             scope.split_at(job.problem.len()),
         );
+        if let Some(cluster) = &launch.cluster {
+            stored["geometry"]["cluster"] = cluster.to_string().into();
+        }
+        if launch.cooperative {
+            stored["geometry"]["cooperative"] = true.into();
+        }
         stored
     }
 }

@@ -59,6 +59,7 @@ impl Arguments {
         let params = pair(signature, &plan.args, backend)?;
         let mut given = Vec::from_iter(params.into_iter().zip(plan.args.iter().cloned()));
         given.extend(plan.buffers.iter().map(|arg| (None, arg.clone())));
+        crate::capture::attach(&mut given, plan.args.len(), signature, backend);
         let mut arguments = Self {
             slots: Vec::new(),
             passed: plan.args.len(),
@@ -73,7 +74,7 @@ impl Arguments {
             arguments.slots.push(arguments.blame(index, slot)?);
         }
         let variables = plan.variables.iter().map(|(_, arg)| arg);
-        for arg in plan.args.iter().chain(&plan.buffers).chain(variables) {
+        for arg in arguments.given.iter().map(|(_, arg)| arg).chain(variables) {
             for name in arg.pointers() {
                 if backend != Backend::Cuda {
                     refuse!(
@@ -116,7 +117,11 @@ impl Arguments {
         let index = buffer.contents.index;
         let is_alias = |slot: &Slot| matches!(slot, Slot::Same(other) if *other == index);
         let has_alias = self.slots[..self.passed].iter().any(is_alias);
-        !buffer.is_const || has_alias || self.pointed_at.binary_search(&index).is_ok()
+        let was_written = (buffer.contents.arg.captured()).is_some_and(|memory| memory.changes);
+        !buffer.is_const
+            || has_alias
+            || was_written
+            || self.pointed_at.binary_search(&index).is_ok()
     }
 
     pub fn blame<T>(&self, index: usize, result: Result<T>) -> Result<T> {
@@ -134,7 +139,8 @@ impl Arguments {
         let element = |ty| Element::of(ty, param, self.pads_vectors);
         // CUDA's dynamic shared memory has no parameter to give it a type.
         let kind = param.map_or(ParamKind::Local(Type::Scalar(Scalar::U32)), Param::kind);
-        let is_untyped_pointer = !self.signature.is_typed() && !matches!(arg.form, Form::Value(_));
+        let is_untyped_pointer =
+            !self.signature.is_typed() && !matches!(arg.form, Form::Value(_) | Form::Bytes(_));
         let (target, is_const) = match (kind, &arg.form) {
             _ if index >= self.passed => (Type::Unknown, false),
             (ParamKind::Local(ty), Form::Local(count)) => {
@@ -157,6 +163,15 @@ impl Arguments {
         };
         match &arg.form {
             Form::Null if index < self.passed => Ok(Slot::Null),
+            Form::Bytes(_) if index < self.passed => {
+                let pointer = (Element::Numbers(Scalar::U64, 1), 1);
+                Ok(
+                    match bytemuck::pod_read_unaligned(&make::value(arg, pointer, packer)?) {
+                        0 => Slot::Null,
+                        address => Slot::Address(address),
+                    },
+                )
+            }
             Form::Same(other) if index < self.passed => Ok(Slot::Same(self.index_of(other)?)),
             Form::Value(fields) if index < self.passed && arg.pointers().next().is_some() => {
                 let ([field], Some(name)) = (&fields[..], &fields[0].target) else {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use kiln::DeviceInfo;
 use kiln::prelude::*;
 
+use crate::capture::places;
 use crate::data::pack::Packer;
 use crate::data::{Layout, allocate, make};
 use crate::error::{Error, ErrorKind, Result};
@@ -84,9 +85,15 @@ impl Guarded {
         } else {
             MIN_BAND.next_multiple_of(info.alignment.max(1))
         };
-        let data = band..band + contents.bytes();
-        // SAFETY: all of it is filled next.
-        let mut memory = unsafe { stream.uninit::<u8>((data.end + band).next_multiple_of(4))? };
+        let (mut memory, start) = match places::buffer(stream, &contents.arg)? {
+            Some(placed) => placed,
+            None => {
+                let bytes = (contents.bytes() + 2 * band).next_multiple_of(4);
+                // SAFETY: all of it is filled next.
+                (unsafe { stream.uninit::<u8>(bytes)? }, band)
+            }
+        };
+        let data = start..start + contents.bytes();
         let pattern = u32::from_le_bytes(pattern(contents.index));
         stream.fill(memory.view_mut(..)?.cast::<u32>()?, pattern)?;
 
@@ -119,6 +126,11 @@ impl Guarded {
             }
         }
         Ok(())
+    }
+
+    /// Its first contents, with the bands, if they have been kept.
+    pub fn first_and_present(&mut self) -> Option<(&Buffer<u8>, &mut Buffer<u8>)> {
+        Some((self.pristine.as_ref()?, &mut self.memory))
     }
 
     pub fn write(&mut self, stream: &Stream, bytes: &[u8]) -> Result<()> {

@@ -16,6 +16,7 @@ use super::specialize::module_with_source;
 use crate::data::make::{self, Element};
 use crate::data::pack::Packer;
 use crate::error::{Error, ErrorKind, Result, refuse};
+use crate::geometry::with_modes;
 use crate::job::Plan;
 
 pub type Shared = Rc<RefCell<Guarded>>;
@@ -59,13 +60,12 @@ impl Launch {
         };
         let kernel = module.kernel(&kernel_name(&plan.build, module.binary())?)?;
         let arguments = Arguments::new(plan, kernel.signature(), device.backend())?;
+        let dims = (plan.extent).dims(&plan.size, plan.block.as_deref(), plan.shared_bytes);
         let mut launch = Self {
             kernel,
             buffers: allocate(stream, &arguments, pool)?,
             rebuild_seconds: 0.0,
-            dims: plan
-                .extent
-                .dims(&plan.size, plan.block.as_deref(), plan.shared_bytes),
+            dims: with_modes(dims, plan.cluster.as_deref(), plan.cooperative),
             arguments,
         };
 
@@ -84,6 +84,10 @@ impl Launch {
             }
         }
         for (name, arg) in &plan.variables {
+            // Code that takes the place of a capture's need not have its variables.
+            if arg.captured().is_some() && module.variable::<u8>(name).is_err() {
+                continue;
+            }
             let fill = || -> Result<()> {
                 // An array that is also an argument holds the same random data in both places.
                 let seed = plan.args.iter().position(|passed| passed == arg);
@@ -111,6 +115,7 @@ impl Launch {
         let guarded = buffer.memory.borrow();
         let (arg, layout) = (&guarded.contents.arg, &guarded.contents.layout);
         let size = match buffer.element.unless_stated(arg) {
+            _ if arg.captured().is_some() => 1,
             Element::Unknown => layout.element_bytes(),
             element => element.size()?,
         };

@@ -11,6 +11,8 @@ mod buffers;
 mod build;
 mod launch;
 mod protocol;
+mod replay;
+mod restore;
 mod serve;
 mod session;
 mod specialize;
@@ -30,6 +32,7 @@ use crate::job::Sources;
 pub use arguments::check_arguments;
 pub use build::{only_backend, open_device};
 pub use protocol::{Compared, Compiled, DeviceSummary, Doubts, Expectation, Open, Ran, Request};
+pub use replay::{Replayed, Replays};
 pub use serve::serve_if_worker;
 
 /// How often a request is made if something outside keeps ending its worker. The system's own

@@ -49,6 +49,11 @@ pub enum Request {
     Compare { plans: Vec<Plan> },
     /// Answered with the `Doubts` about the reference, or `None` if it has met no launch yet.
     Doubts,
+    /// Runs a capture a few times. Answered with `Replays`.
+    Replay {
+        plan: Box<Plan>,
+        expected: Vec<(String, Arg)>,
+    },
     /// Answered with a `Peak`.
     Peak,
 }
@@ -62,6 +67,10 @@ pub struct Open {
     pub local_rank: Option<usize>,
     pub timeout: Duration,
     pub timer: TimerOptions,
+    /// Where a capture's memory was.
+    pub addresses: Vec<std::ops::Range<u64>>,
+    /// Whether a capture's memory is known to need restoring before each timed launch.
+    pub restores: bool,
 }
 
 /// The device that a job ran on.
@@ -134,6 +143,8 @@ pub struct Compared {
     /// Each plan's timing, and the size of its buffers.
     pub timings: Vec<(crate::Timing, u64)>,
     pub clock: crate::Clock,
+    /// Whether a capture's memory was restored before each launch.
+    pub was_restored: bool,
 }
 
 pub fn send(to: &mut impl Write, message: &impl Serialize, blobs: &[&[u8]]) -> io::Result<()> {

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::build;
 use super::protocol::{self, DeviceSummary, Open, Request};
 use super::session::Session;
+use crate::capture::places;
 use crate::error::{Error, Result};
 use crate::timing::peak::Peak;
 
@@ -81,8 +82,10 @@ pub fn stop_clock() {
 }
 
 fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
+    let reserved = places::Reserved::new(&open.addresses);
     let device = build::open(open)?;
     let stream = device.stream()?;
+    reserved.fill(&stream)?;
     let mut session = Session::new(&stream, open);
     reply(Ok(DeviceSummary::from(device.info())));
     for (request, binaries) in inbox {
@@ -109,6 +112,7 @@ fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
             }
             Request::Race { plan, best } => reply(session.race(&plan, binary, best)),
             Request::Compare { plans } => reply(session.compare(&plans, &binaries)),
+            Request::Replay { plan, expected } => reply(session.replay(&plan, binary, &expected)),
             Request::Doubts => reply(Ok(session.doubts())),
             Request::Peak => {
                 session.free_buffers();

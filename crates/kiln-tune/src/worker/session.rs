@@ -6,6 +6,7 @@ use kiln::prelude::*;
 
 use super::launch::{Launch, Shared};
 use super::protocol::{Compared, Doubts, Expectation, Open, Ran};
+use super::restore::Restorer;
 use super::serve::{start_clock, stop_clock};
 use super::verify::Verifier;
 use crate::error::{Error, ErrorKind, Result};
@@ -18,12 +19,14 @@ const REPLAY_SECONDS: f64 = 0.02;
 pub struct Session<'a> {
     /// The bytes of the job's kernel files.
     pub files: Vec<Vec<u8>>,
-    stream: &'a Stream,
+    pub(super) stream: &'a Stream,
     timeout: Duration,
     options: TimerOptions,
     timer: Option<Timer<'a>>,
     pool: Vec<Shared>,
-    verifier: Verifier,
+    pub(super) verifier: Verifier,
+    /// Whether a capture's memory is restored before each timed launch, once that is known.
+    restores: Option<bool>,
 }
 
 impl<'a> Session<'a> {
@@ -37,6 +40,7 @@ impl<'a> Session<'a> {
             timer,
             pool,
             verifier,
+            restores: open.restores.then_some(true),
         }
     }
 
@@ -45,10 +49,12 @@ impl<'a> Session<'a> {
     }
 
     pub fn doubts(&self) -> Option<Doubts> {
-        self.verifier.doubts()
+        let mut doubts = self.verifier.doubts()?;
+        doubts.warnings.extend(crate::capture::places::warning());
+        Some(doubts)
     }
 
-    fn prepare(&mut self, plan: &Plan, binary: &[u8]) -> Result<Launch> {
+    pub(super) fn prepare(&mut self, plan: &Plan, binary: &[u8]) -> Result<Launch> {
         let launch = Launch::new(self.stream, plan, (binary, &self.files), &mut self.pool)?;
         self.verifier.prepare(self.stream, &launch)?;
         Ok(launch)
@@ -102,6 +108,9 @@ impl<'a> Session<'a> {
 
     pub fn race(&mut self, plan: &Plan, binary: &[u8], best: Option<f64>) -> Result<Timing> {
         let launch = self.checked(plan, binary)?;
+        if let Some(mut compared) = self.time_restored(std::slice::from_ref(&launch))? {
+            return Ok(compared.timings.remove(0).0);
+        }
         let (stream, timeout) = (self.stream, self.timeout);
         let timing = self.timer()?.race(best.unwrap_or(f64::INFINITY), || {
             start_clock(timeout);
@@ -118,6 +127,9 @@ impl<'a> Session<'a> {
             .zip(binaries)
             .map(|(plan, binary)| self.checked(plan, binary));
         let launches = checked.collect::<Result<Vec<_>>>()?;
+        if let Some(compared) = self.time_restored(&launches)? {
+            return Ok(compared);
+        }
         let (stream, timeout) = (self.stream, self.timeout);
         let timer = self.timer()?;
         let timings = timer.compare(launches.len(), |variant| {
@@ -139,7 +151,18 @@ impl<'a> Session<'a> {
         Ok(Compared {
             timings: timings.into_iter().zip(sizes).collect(),
             clock: timer.clock(),
+            was_restored: false,
         })
+    }
+
+    /// Times launches that have just run, if their time depends on restoring their memory.
+    fn time_restored(&mut self, launches: &[Launch]) -> Result<Option<Compared>> {
+        let restorer = Restorer::new(self.stream, self.timeout, self.options);
+        let restores = self
+            .restores
+            .map_or_else(|| restorer.is_needed(&launches[0]), Ok)?;
+        self.restores = Some(restores);
+        restores.then(|| restorer.compare(launches)).transpose()
     }
 
     fn timer(&mut self) -> Result<&mut Timer<'a>> {
@@ -168,7 +191,7 @@ impl<'a> Session<'a> {
     }
 
     /// Runs the kernel from fresh buffers, and gives the seconds of one launch.
-    fn execute(&self, launch: &Launch, repeat: usize, is_last: bool) -> Result<f64> {
+    pub(super) fn execute(&self, launch: &Launch, repeat: usize, is_last: bool) -> Result<f64> {
         for buffer in &launch.buffers {
             buffer
                 .memory
@@ -223,7 +246,7 @@ impl<'a> Session<'a> {
     }
 }
 
-fn crashed(launch: &Launch, error: kiln::Error) -> Error {
+pub(super) fn crashed(launch: &Launch, error: kiln::Error) -> Error {
     // The emulator's report names the kernel itself.
     match error.is_fatal()
         && !error

@@ -13,6 +13,7 @@ use super::protocol::{Doubts, Expectation};
 use crate::data::Layout;
 use crate::data::compare::{Numbers, Tolerance, agree, compare};
 use crate::data::make::{self, Element};
+use crate::data::number::is_float;
 use crate::data::pack::Packer;
 use crate::error::{Result, refuse};
 
@@ -52,6 +53,8 @@ pub struct Verifier {
     /// What is still to be read, since its type comes from a kernel.
     pending: Expectation,
     expected: Vec<Expected>,
+    /// Captured outputs that differ from run to run, and are not known to be floats.
+    unchecked: Vec<String>,
     checksum: Option<(Kernel, Buffer<u64>)>,
 }
 
@@ -69,8 +72,21 @@ impl Verifier {
         while let Some((target, arg, own)) = self.pending.given.last() {
             let buffer = launch.buffer(target)?;
             let ours = buffer.memory.borrow().contents.layout.clone();
+            if let Some(left) = arg.captured() {
+                let is_output = self.is_captured_output(launch, buffer)?;
+                let is_unchecked = is_output && left.varies && !ours.scalar.is_some_and(is_float);
+                self.unchecked
+                    .extend(is_unchecked.then(|| format!("`{}`", buffer.name)));
+                if !is_output || is_unchecked {
+                    self.pending.given.pop();
+                    continue;
+                }
+            }
             let read = || {
-                let layout = make::describe(arg, buffer.element.or_like(&ours), packer)?;
+                let layout = match arg.captured() {
+                    Some(_) => ours.clone(),
+                    None => make::describe(arg, buffer.element.or_like(&ours), packer)?,
+                };
                 let has_as_many = match padded_vectors(buffer) {
                     Some(count) => [3 * count, 4 * count].contains(&layout.len()),
                     None => layout.len() == ours.len(),
@@ -101,6 +117,16 @@ impl Verifier {
             self.pending.given.pop();
         }
         Ok(())
+    }
+
+    /// Whether a buffer is to be compared with what the captured launch left in it.
+    fn is_captured_output(&self, launch: &Launch, buffer: &BufferArg) -> Result<bool> {
+        let mut is_output = self.pending.outputs.is_none();
+        for name in self.pending.outputs.iter().flatten() {
+            is_output |= launch.buffer(name)?.index == buffer.index;
+        }
+        let has_own = (self.expected.iter()).any(|expected| expected.index == buffer.index);
+        Ok(is_output && !has_own)
     }
 
     fn add(
@@ -146,8 +172,14 @@ impl Verifier {
             )),
             () => None,
         };
+        let unchecked = (!self.unchecked.is_empty()).then(|| {
+            format!(
+                "{} varies from run to run, and is not compared; if it holds floats, give it a `type` in the capture's job",
+                self.unchecked.join(", ")
+            )
+        });
         self.pending.given.is_empty().then_some(Doubts {
-            warnings: Vec::from_iter(warning),
+            warnings: Vec::from_iter(warning.into_iter().chain(unchecked)),
             is_only_nan: proves_nothing && !nan.is_empty(),
         })
     }

@@ -5,6 +5,7 @@
 //! into a [`Module`]. A [`Bundle`] stores binaries.
 
 mod bundle;
+mod captured;
 mod host_variable;
 mod module;
 
@@ -33,6 +34,7 @@ impl Device {
             binary: binary.clone(),
             ptx: Default::default(),
         };
+        captured::tell(self.backend(), loaded.handle, &origin);
         // SAFETY: the driver has just loaded the code on this device.
         let program = unsafe { Program::new(self, loaded, Some(origin)) };
         Ok(Module {

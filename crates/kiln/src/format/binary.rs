@@ -230,6 +230,12 @@ impl Binary {
         self.0.dependencies.lookups()
     }
 
+    /// The name and the symbol of each variable that holds state. For `kiln capture`.
+    #[doc(hidden)]
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.0.variables.iter()).map(|variable| (&*variable.name, &*variable.symbol))
+    }
+
     /// Whether it came from the cache.
     pub fn was_cached(&self) -> bool {
         self.0.was_cached

@@ -42,6 +42,7 @@ functions! {
     Job::new(kernel_file: impl Into<PathBuf>) -> Job;
     Job::open(path: impl AsRef<Path>) -> Result<Job>;
     Job::set['s](this: &'s mut Job, key: &str, value: impl Into<Value>) -> Result<&'s mut Job>;
+    Job::replace_source['s](this: &'s mut Job, file: impl Into<PathBuf>) -> &'s mut Job;
     Job::vary['s](this: &'s mut Job, name: &str, values: &str) -> Result<&'s mut Job>;
     merge(inputs: &[impl AsRef<Path>], output: impl AsRef<Path>) -> Result<Vec<Summary>>;
     Array::name(this: &Array) -> &str;
