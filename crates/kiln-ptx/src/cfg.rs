@@ -156,9 +156,11 @@ fn dominators(blocks: &[Block], order: &[usize]) -> Vec<Option<usize>> {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in &order[1..] {
+            // The latest come first, or the time would grow as the square of the early returns.
             let known = blocks[block]
                 .predecessors
                 .iter()
+                .rev()
                 .copied()
                 .filter(|&from| from == 0 || dominators[from].is_some());
             let common = known.reduce(|mut a, mut b| {

@@ -4,6 +4,9 @@
 //! memory, so that a wait reads it with no copy. Each launch has a *ticket*, and tickets rise along
 //! a stream. A *watch* is a mailbox and a ticket. A queue has watches for all the checked work that
 //! it is behind, and passes them on to events and to the queues that wait for it.
+//!
+//! A graph's launches carry the same ticket in every replay, so a record cannot say which replay
+//! failed. All that were enqueued when the failure was read are *in doubt*, and their waits fail too.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -37,10 +40,20 @@ pub(crate) struct Reports {
 struct State {
     /// The records of each slab, and their locks on the device.
     slabs: Vec<(HostBlock, MemoryHandle)>,
-    /// For each mailbox, the ticket up to which failures have been told.
-    told: Vec<u64>,
+    /// One for each mailbox.
+    marks: Vec<Marks>,
     free: Vec<usize>,
     kernels: HashMap<u64, Arc<Description>>,
+}
+
+/// Tickets that say how far a mailbox has come.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// Failures up to here have been told.
+    told: u64,
+    last_replay: u64,
+    /// Replays up to here are in doubt.
+    doubted: u64,
 }
 
 pub(crate) struct Mailbox {
@@ -56,8 +69,6 @@ pub(crate) struct Mailbox {
 pub(crate) struct Watch {
     mailbox: usize,
     ticket: u64,
-    /// Tells a graph's replays apart.
-    replay: u64,
 }
 
 pub(crate) type Watches = SmallVec<[Watch; 2]>;
@@ -85,8 +96,9 @@ impl State {
             .failure()
             .map(|[ticket, _]| ticket)
             .filter(|&ticket| ticket <= watch.ticket);
-        held.or(Some(record.latest())
-            .filter(|&latest| self.told[watch.mailbox] < latest && latest <= watch.ticket))
+        let (Marks { told, doubted, .. }, latest) = (self.marks[watch.mailbox], record.latest());
+        held.or((told < latest && latest <= watch.ticket).then_some(latest))
+            .or((told < doubted.min(watch.ticket)).then_some(told + 1))
     }
 
     fn take(&mut self, watch: Watch) -> Error {
@@ -96,9 +108,20 @@ impl State {
             .filter(|&[ticket, _]| ticket <= watch.ticket);
         let error = held.and_then(|[_, kernel]| self.kernels.get(&kernel)?.error(record));
         held.iter().for_each(|_| record.clear());
-        self.told[watch.mailbox] = self.told[watch.mailbox].max(watch.ticket);
-        let displaced = "a checked launch failed while the failure of an earlier one was unread, so there was no room for its own";
-        error.unwrap_or_else(|| Error::new(ErrorKind::Check, displaced))
+        let marks = &mut self.marks[watch.mailbox];
+        marks.told = marks.told.max(watch.ticket);
+        if held.is_some() {
+            marks.doubted = marks.last_replay;
+        }
+        let unknown = match marks.last_replay {
+            0 => {
+                "a checked launch failed while the failure of an earlier one was unread, so there was no room for its own"
+            }
+            _ => {
+                "this replay may have failed a check: it was enqueued when an earlier wait gave its graph's failure"
+            }
+        };
+        error.unwrap_or_else(|| Error::new(ErrorKind::Check, unknown))
     }
 }
 
@@ -126,7 +149,7 @@ impl Reports {
                     .failure()
                     .is_some_and(|[_, kernel]| kernel == number)
             };
-            if !(0..state.told.len()).any(names_it) {
+            if !(0..state.marks.len()).any(names_it) {
                 state.kernels.remove(&number);
             }
         });
@@ -156,9 +179,9 @@ impl Reports {
         // SAFETY: likewise. Pinned memory is aligned to a page.
         unsafe { records.pointer.get::<Record>().write_bytes(0, IN_A_SLAB) };
         let mut state = lock(&self.state);
-        let first = state.told.len();
+        let first = state.marks.len();
         state.slabs.push((records, locks));
-        state.told.resize(first + IN_A_SLAB, 0);
+        state.marks.resize(first + IN_A_SLAB, Marks::default());
         state.free.extend((first..first + IN_A_SLAB).rev());
         Ok(())
     }
@@ -167,13 +190,16 @@ impl Reports {
         loop {
             let mut state = lock(&self.state);
             // One that holds a failure stays as it is, for the waits that still watch it.
-            if let Some(place) = state
-                .free
-                .iter()
-                .rposition(|&index| state.record(index).failure().is_none())
-            {
+            let is_settled = |&index: &usize| {
+                let Marks { told, doubted, .. } = state.marks[index];
+                state.record(index).failure().is_none() && doubted <= told
+            };
+            if let Some(place) = state.free.iter().rposition(is_settled) {
                 let (index, first_ticket) = (state.free.swap_remove(place), self.next_ticket());
-                state.told[index] = state.record(index).latest();
+                state.marks[index] = Marks {
+                    told: state.record(index).latest(),
+                    ..Marks::default()
+                };
                 // Pinned memory has the same address on the device.
                 let record = std::ptr::from_ref(state.record(index)).expose_provenance() as u64;
                 let lock =
@@ -194,12 +220,8 @@ impl Reports {
     /// Watches for all checked work that has been enqueued.
     pub fn watch_all(&self) -> Watches {
         let ticket = self.counter.load(Relaxed);
-        (0..lock(&self.state).told.len())
-            .map(|mailbox| Watch {
-                mailbox,
-                ticket,
-                replay: 0,
-            })
+        (0..lock(&self.state).marks.len())
+            .map(|mailbox| Watch { mailbox, ticket })
             .collect()
     }
 
@@ -251,13 +273,12 @@ impl Reports {
 }
 
 impl Mailbox {
-    /// For the replay that has just been enqueued.
+    /// For the replay that is about to be enqueued.
     pub fn watch(&self) -> Watch {
-        Watch {
-            mailbox: self.index,
-            ticket: self.first_ticket,
-            replay: self.device.reports().next_ticket(),
-        }
+        let reports = self.device.reports();
+        let (mailbox, ticket) = (self.index, reports.next_ticket());
+        lock(&reports.state).marks[mailbox].last_replay = ticket;
+        Watch { mailbox, ticket }
     }
 }
 
@@ -295,7 +316,6 @@ impl Watching {
         let own = (self.mailbox.get()).map(|own| Watch {
             mailbox: own.index,
             ticket: self.last_ticket.load(Acquire),
-            replay: 0,
         });
         lock(&self.others).iter().copied().chain(own).collect()
     }
@@ -305,9 +325,7 @@ impl Watching {
         for &watch in watches {
             let mut others = lock(&self.others);
             match others.binary_search_by_key(&watch.mailbox, |other| other.mailbox) {
-                Ok(at) if (others[at].ticket, others[at].replay) < (watch.ticket, watch.replay) => {
-                    others[at] = watch
-                }
+                Ok(at) if others[at].ticket < watch.ticket => others[at] = watch,
                 Ok(_) => {}
                 Err(at) => others.insert(at, watch),
             }

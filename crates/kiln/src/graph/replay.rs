@@ -77,11 +77,8 @@ impl Replay<'_> {
                 );
             }
             // Even after an error, some of the steps may be running.
-            let enqueued = enqueue();
-            self.stream
-                .queue
-                .watching
-                .follow(self.mailbox.map(Mailbox::watch).as_slice());
+            let (watch, enqueued) = (self.mailbox.map(Mailbox::watch), enqueue());
+            self.stream.queue.watching.follow(watch.as_slice());
             enqueued
         })
     }

@@ -36,6 +36,7 @@ fn main() {
         checked::accesses::tests(),
         checked::fuzz::tests(),
         checked::nan::tests(),
+        checked::holes::tests(),
         checked::refusals::tests(),
         checked::waits::tests(),
         constants::tests(),

@@ -57,6 +57,7 @@ impl Flat {
             );
             label
         });
+        self.name_shared_space(&mut instruction);
         if self.check(&instruction)
             != Some(
                 instruction
@@ -77,11 +78,27 @@ impl Flat {
         Ok(())
     }
 
+    /// `ldmatrix` and `stmatrix` take any generic address for one of shared memory.
+    fn name_shared_space(&mut self, instruction: &mut Instruction) {
+        if matches!(instruction.name(), "ldmatrix" | "stmatrix") && spaces(instruction).is_empty() {
+            instruction.opcode += ".shared";
+            for operand in &mut instruction.operands {
+                if let Address(Some(base), _) = operand {
+                    *base = self.compute(Type::B64, "cvta.to.shared.u64", &[Name(base.clone())]);
+                }
+            }
+        }
+    }
+
     /// Returns how many addresses it has seen to.
     fn check(&mut self, instruction: &Instruction) -> Option<usize> {
         let (name, spaces, guard) = (instruction.name(), spaces(instruction), &instruction.guard);
         let access = |writes, bytes, align| {
-            let (space, is_plain) = (spaces.first().copied(), matches!(name, "ld" | "st"));
+            let is_plain = matches!(name, "ld" | "st");
+            // These take any generic address for one of global memory.
+            let is_vector = ["v2", "v4", "v8"].iter().any(|word| instruction.has(word));
+            let only_global = (is_vector && (!is_plain || bytes > 16)).then_some(Space::Global);
+            let space = spaces.first().copied().or(only_global);
             (spaces.len() < 2).then_some(Access {
                 reach: Reach {
                     space,
@@ -116,15 +133,17 @@ impl Flat {
             }
             ("ldmatrix", [_, address]) | ("stmatrix", [address, _]) => {
                 // Each matrix has eight rows of 16 bytes, and one lane gives each row's address.
+                // Turing needs a valid one from the other lanes too.
                 let counts = instruction
                     .modifiers()
                     .filter_map(|word| word.strip_prefix('x')?.parse::<i64>().ok());
+                let lanes = if self.is_for_turing {
+                    32
+                } else {
+                    8 * counts.max()?
+                };
                 let lane = self.compute(Type::B32, "mov.u32", &[Name("%laneid".into())]);
-                let gives = self.compute(
-                    Type::Pred,
-                    "setp.lt.u32",
-                    &[Name(lane), Int(8 * counts.max()?)],
-                );
+                let gives = self.compute(Type::Pred, "setp.lt.u32", &[Name(lane), Int(lanes)]);
                 self.check_access(
                     when(gives),
                     address,
@@ -195,8 +214,9 @@ impl Flat {
 
     /// The hardware takes addresses from all lanes, and one that has ended may have left a wild one.
     fn check_whole_warp(&mut self) {
-        let yes = self.compute(Type::Pred, "mov.pred", &[Int(-1)]);
-        let lanes = self.compute(Type::B32, "vote.sync.ballot.b32", &[Name(yes), Int(-1)]);
+        // A vote would also count the lanes that wait at another one.
+        self.add(None, "bar.warp.sync", [Int(-1)], Role::Plain);
+        let lanes = self.compute(Type::B32, "activemask.b32", &[]);
         self.fail_if(
             "setp.ne.b32",
             &[Name(lanes), Int(-1)],

@@ -44,6 +44,8 @@ pub(super) struct Flat {
     /// The kernel's parameters come first.
     pub variables: Vec<Storage>,
     pub parameters: Vec<Parameter>,
+    /// Whether its target is `sm_75`.
+    pub is_for_turing: bool,
     pub labels: usize,
     /// The place of the statements that are added now.
     pub place: Place,

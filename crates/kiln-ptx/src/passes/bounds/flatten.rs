@@ -5,12 +5,15 @@ use std::rc::Rc;
 
 use super::accesses::{bytes_of, member_mask, spaces};
 use super::flat::{Access, Flat, Place, Reach, Refusable, Role, Storage, last_type};
-use super::{MAX_STATEMENTS, Parameter, Shared, allowed};
+use super::{MAX_STATEMENTS, Parameter, Shared, allowed, undefined};
 use crate::Operand::{Address, Int, List, Name};
 use crate::{
     Directive, Function, Guard, Instruction, Item, Linkage, MAX_NESTING, Module, Operand,
     Positions, Space, Statement, Type, Variable,
 };
+
+/// The assembler adds up parameters, shared and local variables in 32 bits. No device has this much.
+const MOST_BYTES_ON_CHIP: u64 = 1 << 24;
 
 type Share<'a> = &'a dyn Fn(&Variable) -> Result<Option<Shared>, String>;
 
@@ -48,6 +51,7 @@ struct Flattener<'m> {
     stored: HashMap<(String, String), usize>,
     callers: Vec<&'m str>,
     work: usize,
+    bytes_on_chip: u64,
 }
 
 pub(super) fn flatten(
@@ -83,6 +87,7 @@ pub(super) fn flatten(
         stored: HashMap::new(),
         callers: Vec::new(),
         work: 0,
+        bytes_on_chip: 0,
     };
     let Some(&kernel) = this.functions.get(name).filter(|found| found.is_kernel) else {
         return this.flat.refuse("its PTX does not have it");
@@ -98,6 +103,7 @@ pub(super) fn flatten(
     }
     (this.flat.kernel.name, this.flat.kernel.is_kernel) = (kernel.name.clone(), true);
     this.flat.parameters = parameters.to_vec();
+    this.flat.is_for_turing = module.target.iter().any(|word| word == "sm_75");
     for directive in &kernel.directives {
         match &*directive.name {
             "maxntid" | "reqntid" | "minnctapersm" | "maxnreg" => {
@@ -513,8 +519,7 @@ impl<'m> Flattener<'m> {
     }
 
     fn address_of(&mut self, variable: usize, ty: Type, is_generic: bool) -> Refusable<String> {
-        let storage = &mut self.flat.variables[variable];
-        storage.is_pointed_at = true;
+        let storage = &self.flat.variables[variable];
         let space = storage.declared.space;
         if ty != Type::U64 && (is_generic || space == Space::Global) {
             let why = format!("it keeps the address of `{}` in 32 bits", storage.name);
@@ -556,6 +561,7 @@ impl<'m> Flattener<'m> {
         if let Name(name) | Operand::Offset(name, _) | Operand::Generic(name, _) = operand
             && let Some(variable) = self.variable(frame, name)?
         {
+            self.flat.variables[variable].is_pointed_at = true;
             let ty = if last_type(old).is_some_and(|ty| ty.size() == 4) {
                 Type::U32
             } else {
@@ -669,7 +675,14 @@ impl<'m> Flattener<'m> {
                 self.flat.variables[variable].is_argument = true;
                 Binding::Variable(variable)
             }
-            Some(own) => Binding::Variable(self.store_once(frame.function, own, 0)?),
+            Some(&own) => {
+                // Each name of a range is a variable of its own.
+                let own = Variable {
+                    name: name.into(),
+                    ..own.clone()
+                };
+                Binding::Variable(self.store_once(frame.function, &own, 0)?)
+            }
             None => match self.globals.get(name) {
                 Some(own) => Binding::Variable(self.store_once("", own, 0)?),
                 None => return Ok(None),
@@ -761,6 +774,15 @@ impl<'m> Flattener<'m> {
                 .flat
                 .refuse(format!("the variable `{}` cannot be checked", old.name));
         }
+        if space != Space::Global {
+            self.bytes_on_chip += bytes.saturating_add(old.alignment()).min(u32::MAX.into());
+            if self.bytes_on_chip > MOST_BYTES_ON_CHIP {
+                return self.flat.refuse(format!(
+                    "with `{}`, its parameters, shared and local variables have over {MOST_BYTES_ON_CHIP} bytes",
+                    old.name
+                ));
+            }
+        }
         let mut declared = Variable {
             lanes: old.lanes,
             align: old.align,
@@ -769,6 +791,10 @@ impl<'m> Flattener<'m> {
         let is_dynamic = space == Space::Shared && old.linkage == Linkage::Extern;
         if is_dynamic {
             (declared.linkage, declared.dimensions) = (Linkage::Extern, vec![None]);
+        } else if space == Space::Local {
+            (declared.ty, declared.lanes) = (Type::B8, 1);
+            declared.align = Some(old.alignment().max(undefined::STEP));
+            declared.dimensions = vec![Some(bytes.max(1).next_multiple_of(undefined::STEP))];
         } else {
             let listed = match &old.initializer {
                 Some(Operand::Vector(values)) => values.len() as u64,

@@ -25,6 +25,7 @@ mod flatten;
 mod flow;
 mod plan;
 mod printf;
+mod undefined;
 
 use std::collections::HashMap;
 use std::fmt;

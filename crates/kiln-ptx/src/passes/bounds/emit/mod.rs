@@ -355,6 +355,7 @@ impl Emitter<'_> {
                 bits => writeln!(text, "mov.b{bits} %r{index}, 0;"),
             };
         }
+        text += &super::undefined::zero_memory_and_carry(flat);
         let found = self.found.iter().flat_map(|(_, ends)| ends);
         found.for_each(|end| _ = writeln!(text, "mov.b64 {end}, 0;"));
         text.extend([&self.code, &self.other, "}\n"]);

@@ -128,7 +128,10 @@ impl Function {
                 ..param.clone()
             }
         };
-        (spelled.len() == sized.len()).then(|| spelled.into_iter().zip(sized).map(refine).collect())
+        // The driver copies as many bytes as the code says, and a buffer gives eight.
+        let fits = |(spelled, param): (&&str, &Param)| !spelled.ends_with('*') || param.size == 8;
+        (spelled.len() == sized.len() && spelled.iter().zip(sized).all(fits))
+            .then(|| spelled.into_iter().zip(sized).map(refine).collect())
     }
 }
 
