@@ -7,12 +7,12 @@ use kiln_emulator::Checks;
 use kiln_testkit::{Outcome, skip};
 
 use crate::oracle::{Agreement, Case, Suite};
-use crate::support::{Arg, Job, Random, Result, compile, memory, words};
+use crate::support::{Arg, Job, Random, Result, compile, load_on, memory, words};
 use crate::values::Float;
 
 kiln_testkit::tests! {
-    nvrtc: every_kernel_decodes, small_jobs_give_the_recorded_results;
-    cuda: small_jobs_give_the_gpus_results, whole_jobs_give_the_gpus_results
+    nvrtc: every_kernel_decodes, small_jobs_give_the_recorded_results, small_jobs_are_checked_exactly;
+    cuda: small_jobs_give_the_gpus_results, whole_jobs_give_the_gpus_results, whole_jobs_are_checked_exactly
 }
 
 /// The jobs of `launches/` with smaller tensors: file, kernel, blocks, threads and arguments.
@@ -94,6 +94,72 @@ fn whole_jobs_give_the_gpus_results(device: &Device) -> Outcome {
     if std::env::var_os("KILN_TEST_SLOW").is_none() {
         return skip("time", "KILN_TEST_SLOW is not set");
     }
+    let jobs = whole_jobs()?;
+    with_candle(|folder| {
+        Suite {
+            name: "whole_candle",
+            ..suite(folder, &jobs)?
+        }
+        .agrees_with(device)
+    })
+}
+
+/// By kernel and argument: a table of which only the rows that the indices name are read.
+const NOT_USED_IN_FULL: [(&str, usize); 1] = [("is_u32_f32", 4)];
+
+fn small_jobs_are_checked_exactly() -> Outcome {
+    with_candle(|folder| {
+        are_checked_exactly(&Device::open("emulator")?, &suite(folder, SMALL_JOBS)?)
+    })
+}
+
+fn whole_jobs_are_checked_exactly(device: &Device) -> Outcome {
+    if device.info().is_emulated() {
+        return skip("gpu", "the whole jobs take too long to emulate");
+    }
+    with_candle(|folder| are_checked_exactly(device, &suite(folder, &whole_jobs()?)?))
+}
+
+/// With bounds checks, each job gives the same results, and fails once a buffer loses its last word.
+fn are_checked_exactly(device: &Device, suite: &Suite) -> Outcome {
+    let mut unreported = Vec::new();
+    for (ptx, cases) in &suite.modules {
+        let module = load_on(device, ptx)?;
+        for case in cases {
+            let (job, safe) = (&case.job, module.safe_kernel(&case.name)?);
+            let [checked, plain] = [job.run_with(device, &safe)?, job.run_on(device, &module)?];
+            assert_eq!(
+                case.difference(&case.elements(&checked), &case.elements(&plain)),
+                None
+            );
+            for index in 0..job.args.len() {
+                let mut cut = job.clone();
+                match &mut cut.args[index] {
+                    Arg::Input(bytes) => bytes.truncate(bytes.len() - 4),
+                    Arg::Output(len) => *len -= 4,
+                    _ => continue,
+                }
+                let Err(error) = cut.run_with(device, &safe) else {
+                    unreported.push((&*case.name, index));
+                    continue;
+                };
+                let kind = error.downcast_ref().map(kiln::Error::kind);
+                assert_eq!(kind, Some(kiln::ErrorKind::Check), "{error}");
+                assert!(
+                    error.to_string().contains(&format!("argument {index}")),
+                    "{error}"
+                );
+            }
+        }
+    }
+    // The emulator would have stopped a launch that went outside unreported.
+    unreported.retain(|buffer| !NOT_USED_IN_FULL.contains(buffer));
+    assert_eq!(unreported, []);
+    Ok(())
+}
+
+/// The jobs of `launches/`, in the form of `SMALL_JOBS`.
+fn whole_jobs() -> Result<String> {
     let mut jobs = String::new();
     for entry in Path::new("tests/machine/launches").read_dir()? {
         let text = std::fs::read_to_string(entry?.path())?
@@ -110,13 +176,7 @@ fn whole_jobs_give_the_gpus_results(device: &Device) -> Outcome {
         }
         jobs += "\n";
     }
-    with_candle(|folder| {
-        Suite {
-            name: "whole_candle",
-            ..suite(folder, &jobs)?
-        }
-        .agrees_with(device)
-    })
+    Ok(jobs)
 }
 
 fn argument(text: &str, size: u64, random: &mut Random) -> Result<Arg> {

@@ -43,7 +43,7 @@ pub struct Suite {
 }
 
 impl Case {
-    fn elements(&self, bytes: &[u8]) -> Vec<u64> {
+    pub fn elements(&self, bytes: &[u8]) -> Vec<u64> {
         let size = match self.agreement {
             Agreement::Exact => 4,
             Agreement::ExactDoubles => 8,
@@ -78,7 +78,7 @@ impl Case {
         }
     }
 
-    fn difference(&self, ours: &[u64], theirs: &[u64]) -> Option<String> {
+    pub fn difference(&self, ours: &[u64], theirs: &[u64]) -> Option<String> {
         let agree = |ours: u64, theirs: u64| match self.agreement {
             Agreement::Within {
                 format,

@@ -137,7 +137,11 @@ impl Job {
 
     /// The outputs' bytes.
     pub fn run_on(&self, device: &Device, module: &Module) -> Result<Vec<u8>> {
-        let (stream, kernel) = (device.stream()?, module.kernel(&self.kernel)?);
+        self.run_with(device, &module.kernel(&self.kernel)?)
+    }
+
+    pub fn run_with(&self, device: &Device, kernel: &kiln::Kernel) -> Result<Vec<u8>> {
+        let stream = device.stream()?;
         let upload = |arg: &Arg| match arg {
             Arg::Input(bytes) => stream.upload(bytes),
             Arg::Output(len) | Arg::Fresh(len) => stream.zeros::<u8>(*len),
@@ -179,10 +183,11 @@ impl Job {
         let dims = Dims::grid(extent(self.grid))
             .block(extent(self.block))
             .shared_bytes(self.shared_bytes as usize);
-        // SAFETY: each job's buffers are as large as its kernel needs, which the emulator's run of it checks.
+        // SAFETY: each job's buffers are as large as its kernel needs, which the emulator's run of it checks,
+        // or else the kernel is checked.
         unsafe {
             stream.launch(
-                &kernel,
+                kernel,
                 if self.cooperative {
                     dims.cooperative()
                 } else {
