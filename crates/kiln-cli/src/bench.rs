@@ -38,6 +38,9 @@ pub struct Args {
     /// Also time the kernel compiled for this launch's sizes and geometry, on CUDA
     #[arg(long)]
     specialize: bool,
+    /// Also time the kernel with a check of every access, on CUDA
+    #[arg(long)]
+    check_bounds: bool,
     #[command(flatten)]
     job: JobFlags,
 }
@@ -51,6 +54,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     options.target = global.target();
     options.skip_peak = args.no_peak;
     options.specialize = args.specialize;
+    options.check_bounds = args.check_bounds;
     let timer = &mut options.timer;
     timer.cold = args.cold;
     timer.events_only = args.events;
@@ -84,6 +88,7 @@ fn to_json(variant: &Variant) -> Value {
         "kernel": variant.kernel,
         "configuration": variant.configuration,
         "specialized": variant.is_specialized,
+        "bounds_checked": variant.checks_bounds,
         "median": median,
         "interval": variant.timing.interval(),
         "samples": variant.timing.samples().len(),
@@ -145,7 +150,7 @@ fn show(report: &BenchReport, cold: bool) -> io::Result<()> {
             print::kernel(
                 &variant.kernel,
                 &variant.configuration,
-                variant.is_specialized,
+                [variant.checks_bounds, variant.is_specialized],
             ),
             print::seconds(median),
             print::interval(variant.timing.interval()),

@@ -93,9 +93,10 @@ pub fn note_if_emulated(device: &kiln_tune::DeviceSummary) {
 pub fn kernel(
     name: &str,
     configuration: &kiln_tune::Configuration,
-    is_specialized: bool,
+    [checks_bounds, is_specialized]: [bool; 2],
 ) -> String {
     let text = format!("{name} {}", kiln_tune::label(configuration));
     let form = if is_specialized { ", specialised" } else { "" };
-    text.trim_end().to_owned() + form
+    let checks = if checks_bounds { ", checked" } else { "" };
+    text.trim_end().to_owned() + checks + form
 }

@@ -33,6 +33,9 @@ pub struct Args {
     /// Compile the kernel again for this launch's sizes and geometry, on CUDA
     #[arg(long)]
     specialize: bool,
+    /// Check every access, and name the first that is outside its buffer, on CUDA
+    #[arg(long)]
+    check_bounds: bool,
     #[command(flatten)]
     job: JobFlags,
 }
@@ -48,6 +51,7 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     let mut options = RunOptions::default();
     options.target = global.target();
     options.repeat = args.repeat;
+    options.check_bounds = args.check_bounds;
     options.fetch = args
         .save
         .iter()
@@ -72,8 +76,8 @@ pub fn run(args: Args, global: &Global) -> Outcome {
         }
     }
     let shown = match global.json {
-        true => print::json(&to_json(&report, args.repeat, printed)),
-        false => show(&report, args.repeat, printed),
+        true => print::json(&to_json(&report, &options, printed)),
+        false => show(&report, &options, printed),
     };
     // A closed pipe must not hide a wrong result.
     if status == ExitCode::SUCCESS {
@@ -82,7 +86,11 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     Ok(status)
 }
 
-fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Result<()> {
+fn show(report: &RunReport, options: &RunOptions, arrays: &[Array]) -> io::Result<()> {
+    let (repeat, form) = (
+        options.repeat,
+        [options.check_bounds, report.is_specialized],
+    );
     let row = |title: &str, text: String| vec![title.into(), text];
     let cached = if report.cached { " (cached)" } else { "" };
     let each = if repeat.get() > 1 {
@@ -95,7 +103,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
     } else {
         ""
     };
-    let name = print::kernel(&report.kernel, &report.configuration, report.is_specialized);
+    let name = print::kernel(&report.kernel, &report.configuration, form);
     let mut rows = vec![
         row("device", report.device.to_string()),
         row(
@@ -148,7 +156,7 @@ fn show(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> io::Resul
     out.flush()
 }
 
-fn to_json(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> Value {
+fn to_json(report: &RunReport, options: &RunOptions, arrays: &[Array]) -> Value {
     let check = |Check { name, verdict, .. }: &Check| {
         let (difference, error) = (verdict.as_ref().ok(), verdict.as_ref().err());
         json!({"name": name, "passed": verdict.is_ok(), "max_difference": difference, "error": error})
@@ -168,10 +176,11 @@ fn to_json(report: &RunReport, repeat: NonZeroUsize, arrays: &[Array]) -> Value 
         "kernel": report.kernel,
         "configuration": report.configuration,
         "specialized": report.is_specialized,
+        "bounds_checked": options.check_bounds,
         "cached": report.cached,
         "build_seconds": report.build_seconds,
         "kernel_seconds": report.kernel_seconds,
-        "repeat": repeat,
+        "repeat": options.repeat,
         "checks": Value::from_iter(report.checks.iter().map(check)),
         "arrays": Value::from_iter(arrays.iter().map(array)),
     })

@@ -23,6 +23,8 @@ pub struct BenchOptions {
     pub skip_peak: bool,
     /// Whether to time each configuration both plain and specialised, whatever the job says.
     pub specialize: bool,
+    /// Whether to time each both as it is and with its accesses checked, as by a [`kiln::SafeKernel`].
+    pub check_bounds: bool,
 }
 
 /// What [`bench()`] measured.
@@ -54,6 +56,8 @@ pub struct Variant {
     pub configuration: Configuration,
     /// Whether the kernel was compiled for this launch.
     pub is_specialized: bool,
+    /// Whether it checked its accesses.
+    pub checks_bounds: bool,
     /// The time of one launch.
     pub timing: Timing,
     /// Whether it is the fastest, or cannot be told from the fastest.
@@ -105,6 +109,7 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
             kernel: binary.about.kernel,
             configuration: space.configuration(point),
             is_specialized: plan.specialize,
+            checks_bounds: plan.checks_bounds,
             timing,
             is_best: false,
             bytes: amount("bytes", &job.bytes)?.unwrap_or(size as f64),
@@ -112,7 +117,10 @@ pub fn bench(job: &Job, options: &BenchOptions) -> Result<BenchReport> {
         });
     }
     variants.sort_by(|a, b| a.timing.median().total_cmp(&b.timing.median()));
-    if let Some(plain) = variants.iter().find(|variant| !variant.is_specialized) {
+    if let Some(plain) = variants
+        .iter()
+        .find(|variant| !variant.is_specialized && !variant.checks_bounds)
+    {
         let timed = (&driver.device, plain.timing.median(), compared.was_restored);
         warnings.extend(crate::capture::timing_warnings(job, timed));
     }
@@ -154,8 +162,16 @@ fn entrants(
                 })
                 .into();
         }
+        if options.check_bounds {
+            // They go first, since they name an overrun that would only crash the others.
+            let checked = |form: &Plan| Plan {
+                checks_bounds: true,
+                ..form.clone()
+            };
+            forms = forms.iter().map(checked).chain(forms.clone()).collect();
+        }
         for form in &mut forms {
-            let tried = driver.try_specializing((form, &binary), warnings);
+            let tried = driver.rebuild((form, &binary), warnings);
             driver.blame(point, tried)?;
         }
         forms.dedup();

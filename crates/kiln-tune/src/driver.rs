@@ -165,22 +165,22 @@ impl<'a> Driver<'a> {
         })
     }
 
-    /// Specialises a plan that asks for it, and gives the seconds that this took. If the kernel does
-    /// not allow that, the plan becomes plain, and `warnings` says why.
-    pub fn try_specializing(
+    /// Compiles a plan's kernel again if it asks for that, and gives the seconds that this took. If
+    /// the kernel cannot be specialised, the plan becomes plain, and `warnings` says why.
+    pub fn rebuild(
         &mut self,
         (plan, binary): (&mut Plan, &Binary),
         warnings: &mut Vec<String>,
     ) -> Result<f64> {
-        if !plan.specialize {
+        if !plan.specialize && !plan.checks_bounds {
             return Ok(0.0);
         }
         match self.ask(&Request::Prepare(plan.clone().into()), &[binary]) {
-            Err(error) if error.kind() == ErrorKind::Compile => {
+            Err(error) if error.kind() == ErrorKind::Compile && plan.specialize => {
                 let warning = format!("warning: {error}; it runs plain");
                 warnings.extend((!warnings.contains(&warning)).then_some(warning));
                 plan.specialize = false;
-                Ok(0.0)
+                self.rebuild((plan, binary), warnings)
             }
             reply => Ok(reply?.0),
         }

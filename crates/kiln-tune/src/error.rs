@@ -93,7 +93,9 @@ impl From<kiln::Error> for Error {
         }
         let kind = match error.kind() {
             kiln::ErrorKind::Build => ErrorKind::Compile,
-            kiln::ErrorKind::Fault | kiln::ErrorKind::Driver => ErrorKind::Runtime,
+            kiln::ErrorKind::Fault | kiln::ErrorKind::Driver | kiln::ErrorKind::Check => {
+                ErrorKind::Runtime
+            }
             kiln::ErrorKind::Geometry | kiln::ErrorKind::OutOfMemory => ErrorKind::Limit,
             _ => ErrorKind::Input,
         };

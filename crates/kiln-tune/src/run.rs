@@ -24,6 +24,8 @@ pub struct RunOptions {
     pub repeat: NonZeroUsize,
     /// The buffers to bring back, each by its index from 0 or its name.
     pub fetch: Vec<String>,
+    /// Whether the kernel checks each access, as a [`kiln::SafeKernel`] does.
+    pub check_bounds: bool,
 }
 
 impl Default for RunOptions {
@@ -32,6 +34,7 @@ impl Default for RunOptions {
             target: Target::default(),
             repeat: NonZeroUsize::MIN,
             fetch: Vec::new(),
+            check_bounds: false,
         }
     }
 }
@@ -140,11 +143,12 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<RunReport> {
     let mut driver = Driver::start(&space, &options.target, Default::default(), None, true)?;
     let point = space.default_point()?;
     let mut plan = driver.plan(point)?;
+    plan.checks_bounds = options.check_bounds;
     let binary = driver.compile(&plan)?;
     let repeat = options.repeat.get();
     driver.set_reference(None, repeat)?;
     let mut warnings = binary.about.warnings.clone();
-    let rebuild_seconds = driver.try_specializing((&mut plan, &binary), &mut warnings)?;
+    let rebuild_seconds = driver.rebuild((&mut plan, &binary), &mut warnings)?;
     let is_specialized = plan.specialize;
     let request = Request::Run {
         plan: plan.into(),

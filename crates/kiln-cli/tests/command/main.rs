@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod bounds;
 mod build;
 #[cfg(target_os = "linux")]
 mod capture;
@@ -41,6 +42,7 @@ fn main() {
         completions::tests(),
         promises::tests(),
         bench::tests(),
+        bounds::tests(),
         specialize::tests(),
         tune::tests(),
         #[cfg(target_os = "linux")]

@@ -35,6 +35,8 @@ pub struct Plan {
     pub cache_config: Option<String>,
     /// Whether the kernel is compiled again, for this very launch.
     pub specialize: bool,
+    /// Whether the kernel checks its accesses. No job asks for that, but a run may.
+    pub checks_bounds: bool,
     pub args: Vec<Arg>,
     pub buffers: Vec<Arg>,
     pub variables: Vec<(String, Arg)>,
@@ -64,6 +66,7 @@ impl Job {
                 Ok(on.is_true())
             })?)
             .unwrap_or(false),
+            checks_bounds: false,
             args: self.args.iter().map(resolve).collect::<Result<_>>()?,
             buffers: self.buffers.iter().map(resolve).collect::<Result<_>>()?,
             variables: self.variables.iter().map(variable).collect::<Result<_>>()?,

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Instant;
 
 use kiln::Constant;
 use kiln::build::{Bundle, JitOptions};
@@ -10,6 +11,7 @@ use kiln::prelude::*;
 use kiln::signature::Type;
 
 use super::arguments::{Arguments, Slot};
+use super::bounds::{Aliases, aliases};
 use super::buffers::Guarded;
 use super::build::kernel_name;
 use super::specialize::module_with_source;
@@ -36,10 +38,12 @@ pub struct Launch {
     pub kernel: Kernel,
     /// In the order of their indices.
     pub buffers: Vec<BufferArg>,
-    /// The time that it took to compile the kernel for this launch.
+    /// The time that it took to compile the kernel again, with checks or for this launch.
     pub rebuild_seconds: f64,
     dims: Dims,
     arguments: Arguments,
+    /// Only a checked launch has any.
+    aliases: RefCell<Aliases>,
 }
 
 impl Launch {
@@ -51,20 +55,26 @@ impl Launch {
         pool: &mut Vec<Shared>,
     ) -> Result<Self> {
         let device = stream.device();
-        let module = match plan.specialize {
+        let module = match plan.specialize || plan.checks_bounds {
             true => module_with_source(device, plan, files)?,
             false => device.load(
                 &Bundle::from_bytes(binary)?.binaries()[0],
                 &JitOptions::new(),
             )?,
         };
-        let kernel = module.kernel(&kernel_name(&plan.build, module.binary())?)?;
+        let (name, started) = (kernel_name(&plan.build, module.binary())?, Instant::now());
+        let kernel = match plan.checks_bounds {
+            true => Kernel::clone(&*module.safe_kernel(&name)?),
+            false => module.kernel(&name)?,
+        };
+        let rebuild_seconds = started.elapsed().as_secs_f64();
         let arguments = Arguments::new(plan, kernel.signature(), device.backend())?;
         let dims = (plan.extent).dims(&plan.size, plan.block.as_deref(), plan.shared_bytes);
         let mut launch = Self {
             kernel,
             buffers: allocate(stream, &arguments, pool)?,
-            rebuild_seconds: 0.0,
+            rebuild_seconds,
+            aliases: RefCell::default(),
             dims: with_modes(dims, plan.cluster.as_deref(), plan.cooperative),
             arguments,
         };
@@ -99,6 +109,9 @@ impl Launch {
         }
         for (index, slot) in launch.arguments.pointing(packer)? {
             launch.arguments.slots[index] = slot;
+        }
+        if plan.checks_bounds {
+            launch.aliases = aliases(stream, &launch.arguments, &launch.buffers)?.into();
         }
         if plan.specialize {
             launch.specialize(stream)?;
@@ -149,15 +162,24 @@ impl Launch {
             .map(|arg| arg.memory.borrow_mut())
             .collect();
         let mut buffers = self.buffers.iter().zip(&mut borrowed);
-        let mut list = ArgList::new();
+        let mut aliases = self.aliases.borrow_mut();
+        let (mut aliases, mut list) = (aliases.iter_mut().peekable(), ArgList::new());
+        let mut declared = Vec::new();
         for (index, slot) in self.arguments.slots.iter().enumerate() {
+            let alias = aliases
+                .next_if(|(at, _)| **at == index)
+                .map(|(_, alias)| alias);
             match slot {
                 Slot::Value(ty, bytes) => _ = list.push_bytes(*ty, bytes),
-                Slot::Address(address) => _ = list.push(RawPointer::new(*address)),
+                Slot::Address(address) => match alias {
+                    Some(alias) => _ = list.push_as(Type::Unknown, alias),
+                    None => _ = list.push(RawPointer::new(*address)),
+                },
                 Slot::Local(ty, bytes) => _ = list.push_as(*ty, Local::<u8>::new(*bytes)),
                 Slot::Same(index) => _ = list.push(same_as(*index)),
                 Slot::Null => _ = list.push(Null),
                 Slot::Buffer(_) => {
+                    declared.extend(alias);
                     let (arg, guarded) = buffers.next().expect("each buffer slot has a buffer");
                     let (data, memory) = (guarded.data.clone(), &mut guarded.memory);
                     match arg.is_writable {
@@ -172,6 +194,9 @@ impl Launch {
                     };
                 }
             }
+        }
+        for alias in declared {
+            list.push(also_writes(alias));
         }
         work(self.dims, &list)
     }

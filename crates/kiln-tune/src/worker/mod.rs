@@ -7,6 +7,7 @@
 //! threads.
 
 mod arguments;
+mod bounds;
 mod buffers;
 mod build;
 mod launch;

@@ -31,7 +31,7 @@ pub enum Request {
         arch: Option<String>,
         limit: Duration,
     },
-    /// Comes with a blob for each of the job's kernel files, which specialising compiles again.
+    /// Comes with a blob for each of the job's kernel files, which specialising and checking compile again.
     KeepFiles,
     /// Makes a plan's launch ready, and runs nothing. Answered with the seconds that its code took.
     Prepare(Box<Plan>),

@@ -42,7 +42,7 @@ impl Launch {
             kiln::ErrorKind::Unsupported => Error::new(ErrorKind::Compile, error.to_string()),
             _ => error.into(),
         })?;
-        self.rebuild_seconds = started.elapsed().as_secs_f64();
+        self.rebuild_seconds += started.elapsed().as_secs_f64();
         Ok(())
     }
 }

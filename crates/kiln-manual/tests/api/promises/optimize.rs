@@ -8,7 +8,7 @@ use kiln::bytemuck::NoUninit;
 use kiln::graph::{KernelVerdict, Optimization};
 use kiln::launch::{self, Arg, Args, Varying};
 use kiln::prelude::*;
-use kiln_tune::{BenchOptions, RunReport, Variant, Winner};
+use kiln_tune::{BenchOptions, RunOptions, RunReport, Variant, Winner};
 
 functions! {
     Stream::optimize(this: &Stream, graph: &mut Graph) -> Result<Optimization>;
@@ -31,8 +31,9 @@ functions! {
 }
 
 fields! {
-    BenchOptions { specialize: bool }
-    Variant { is_specialized: bool }
+    BenchOptions { specialize: bool, check_bounds: bool }
+    RunOptions { check_bounds: bool }
+    Variant { is_specialized: bool, checks_bounds: bool }
     RunReport { is_specialized: bool }
 }
 
