@@ -133,7 +133,7 @@ fn kernels_of_every_spelling_are_specialised(device: &Device) -> Outcome {
     }
     expect!("ops::scaled<int, 3>", (&mut x, -4), -12);
     expect!("over(int*, int)", (&mut x, 3), 13);
-    expect!("mixed", (&mut x, [3, 4], 1u32, true, -2i8, Null), 11_434);
+    expect!("mixed", (&mut x, [3, 4], 1i32, true, -2i8, Null), 11_434);
     Ok(())
 }
 

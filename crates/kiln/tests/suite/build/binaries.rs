@@ -45,7 +45,7 @@ fn a_kernel_calls_a_function_from_another_unit(device: &Device) -> Outcome {
         assert_eq!((answer(&module)?, module.was_cached()), (42, is_cached));
         assert_eq!(declared(module.binary(), "answer")?, "int* y");
     }
-    let broken = device.build(&caller().link(either("\nnonsense nonsense;")), &uncached());
+    let broken = device.build(&caller().link(either("\n#error broken")), &uncached());
     refused(broken, Build, &["did not compile", ":2:"]);
     // Oclgrind looks a function up only when it is called.
     if !crate::support::is_simulator(device) {
