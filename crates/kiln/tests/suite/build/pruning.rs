@@ -24,6 +24,8 @@ kiln_testkit::tests! {
         an_error_in_a_header_shows_the_includes_that_led_there,
         conditions_on_the_toolkits_macros_are_followed,
         what_only_nvcc_allows_is_allowed,
+        an_error_that_follows_from_another_does_not_hide_it,
+        a_librarys_own_get_for_sequences_is_not_ambiguous,
         int64_is_long_in_a_file_with_host_headers;
     cuda: a_file_with_host_code_runs
 }
@@ -371,6 +373,33 @@ fn what_only_nvcc_allows_is_allowed() -> Outcome {
         }
         int main() {}";
     assert_eq!(declared(&to_ptx(text, &uncached())?, "k")?, "float* y, S s");
+    Ok(())
+}
+
+fn an_error_that_follows_from_another_does_not_hide_it() -> Outcome {
+    let text = "template <class T> struct Rank;
+        template <class T> struct Sorted : Rank<T> {};
+        template <class T> __device__ auto first(T value) { return value.absent; }
+        template <class T> __device__ int sort(T value) { return Sorted<decltype(first(value))>::size; }
+        __global__ void k(int* y) { *y = sort(1); }
+        int main() {}";
+    let error = to_ptx(text, &uncached()).expect_err("it is broken");
+    let mut errors = error.diagnostics().iter();
+    let first = errors.find(|found| found.severity == Severity::Error);
+    assert_eq!(first.and_then(|found| found.line), Some(3), "{error}");
+    Ok(())
+}
+
+/// As in CuTe, whose `get` gives a constant's type in place of its value.
+fn a_librarys_own_get_for_sequences_is_not_ambiguous() -> Outcome {
+    let text = "#include <cuda/std/utility>
+        namespace lib {
+        using cuda::std::integer_sequence;
+        template <size_t I, class T, T... Values> __device__ int get(integer_sequence<T, Values...>) { return 54321; }
+        __global__ void k(int* y) { *y = get<0>(integer_sequence<int, 7>{}); }
+        }
+        int main() {}";
+    assert!(has(to_ptx(text, &uncached())?.image(), "54321"));
     Ok(())
 }
 

@@ -438,6 +438,10 @@ impl Attempt {
     fn reject(&mut self, tree: &Tree, pruned: &Pruned, has_library: bool) -> bool {
         let (before, plan) = (self.plan.rejected.clone(), &mut self.plan);
         for error in self.diagnostics.iter().filter(|found| found.is_error()) {
+            // An error about `<error-type>` only follows from another, which may be elsewhere.
+            if error.message.contains("<error-") {
+                continue;
+            }
             let file = tree
                 .files
                 .iter()
@@ -454,14 +458,8 @@ impl Attempt {
             let Some(rejection) = pruned.reject(file, offset, fault, &mut plan.rejected) else {
                 continue;
             };
-            plan.causes.push((
-                rejection
-                    .names
-                    .iter()
-                    .map(|&name| name.to_owned())
-                    .collect(),
-                error.clone(),
-            ));
+            let names = rejection.names.iter().map(|&name| name.to_owned());
+            plan.causes.push((names.collect(), error.clone()));
             if rejection.is_notable {
                 let message = format!(
                     "this declaration is left out, as one for a host library's type: {}",

@@ -68,6 +68,8 @@ const LIBCUXX_INTEGERS: [&str; 3] = [
     "cuda/std/__cuda/cstdint_prelude.h",
 ];
 
+const LIBCUXX_SEQUENCE: &str = "cuda/std/__utility/integer_sequence.h";
+
 /// Headers whose device side is built in, or that only host code needs.
 const BUILT_IN: &str = "assert.h cassert ctype.h cctype errno.h initializer_list new stdarg.h \
     stdbool.h time.h ctime unistd.h sys/time.h chrono fstream iomanip iostream map memory random \
@@ -196,10 +198,11 @@ impl Library {
         exists: &dyn Fn(&str) -> bool,
     ) -> Self {
         let (mut used, mut of_std, mut before) = (HashSet::new(), HashSet::new(), ["", "", ""]);
-        let mut opens_std = false;
+        let (mut opens_std, mut has_sequence_get) = (false, false);
         for token in tokens() {
             used.insert(token);
             opens_std |= before[1..] == ["using", "namespace"] && token == "std";
+            has_sequence_get |= before == ["get", "(", "integer_sequence"] && token == "<";
             if before[1..] == ["std", "::"] && before[0] != "::" {
                 of_std.insert(token);
             }
@@ -255,6 +258,15 @@ impl Library {
                     )
                 }));
             }
+        }
+        // CuTe declares its own `get` for an `integer_sequence`, which under NVRTC is libcu++'s type.
+        // A newer libcu++ has one too, and every call would be ambiguous.
+        if has_sequence_get
+            && exists(LIBCUXX_SEQUENCE)
+            && let Some(text) = toolkit.read(LIBCUXX_SEQUENCE)
+        {
+            let text = text.replace(" get(integer_sequence<", " __kiln_get(integer_sequence<");
+            library.headers.push((LIBCUXX_SEQUENCE.to_owned(), text));
         }
         let mut limits = STDINT
             .lines()
