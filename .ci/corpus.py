@@ -142,7 +142,7 @@ def ask_nvcc(case: Case, deps: Path, seconds: int) -> Kernels | str:
 
 def an_instance(kernels: Kernels) -> str | None:
     """The shortest name of those that nvcc instantiated, of a template that is not a library's."""
-    names = subprocess.run(["c++filt", "-p", *kernels], capture_output=True, text=True, check=True).stdout
+    names = subprocess.run(["c++filt", "-p", "-r", *kernels], capture_output=True, text=True, check=True).stdout
     own = [name for name in names.splitlines() if not re.search(r"^(cub|thrust|cutlass)::|lambda|ANONYMOUS", name)]
     # A function as an argument is written without its parameters.
     own = [re.sub(r"&\((?:[\w ]+ )?(\w+(?:<[^()]*>)?)\([^()]*\)\)", r"\1", name) for name in own if name.endswith(">")]

@@ -14,6 +14,7 @@ mod reach;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use crate::edits::{Edits, Fate};
 use crate::macros::Span;
@@ -165,6 +166,20 @@ impl<'a> Pruned<'a> {
             **keep == Keep::Nothing && is_in_kept_code && item.names.contains(&name)
         })?;
         Some(self.outline.words[item.name_at].origin)
+    }
+
+    /// Where `name` first is in the kept code among these bytes of a file, or else where that code starts.
+    pub fn find_kept(&self, file: usize, bytes: Range<usize>, name: Option<&str>) -> usize {
+        let words = self.outline.words.iter().zip(&self.fates);
+        let mut kept = words.filter_map(|(word, fate)| {
+            let start = word.origin.start as usize;
+            let is_inside = word.origin.file as usize == file && bytes.contains(&start);
+            (is_inside && *fate == Fate::Stays).then_some((start, &*word.text))
+        });
+        let named = kept.clone().find(|&(_, text)| Some(text) == name);
+        named
+            .or(kept.next())
+            .map_or(bytes.start, |(start, _)| start)
     }
 
     /// Notes that the declaration at a byte of a file is to be cut, if it can be spared.

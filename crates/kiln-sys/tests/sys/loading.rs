@@ -161,6 +161,8 @@ pub fn nvrtc_compiles_and_nvjitlink_links() {
     let folders = nvrtc::include_dirs().into_iter();
     let options: Vec<_> = folders
         .flat_map(|f| CString::new(format!("-I{}", f.display())))
+        // Before CUDA 12.2, the default architecture has no arithmetic on `__half`.
+        .chain([c"-arch=compute_80".into()])
         .collect();
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
     let (mut program, mut link, mut size) = (ptr::null_mut(), ptr::null_mut(), 0);

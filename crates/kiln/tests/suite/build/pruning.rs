@@ -7,7 +7,7 @@ use kiln_testkit::Outcome;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::{Folder, declared, has, uncached};
+use super::{Folder, declared, has, nvrtc_version, uncached};
 use crate::support::refused;
 
 kiln_testkit::tests! {
@@ -32,6 +32,18 @@ kiln_testkit::tests! {
 
 fn to_ptx(text: &str, options: &BuildOptions) -> kiln::Result<Binary> {
     Source::cuda("test.cu", text).compile("compute_80".parse()?, options)
+}
+
+/// The lines of the PTX, without two things of older NVRTCs that are not the source's: the
+/// constants of `nv::target`, and the hash in the names of a unit's own constants.
+fn own_ptx(binary: &Binary) -> Vec<String> {
+    let ptx = String::from_utf8_lossy(binary.image());
+    let without_hash = |line: &str| match line.split_once("_test_cu_") {
+        Some((before, after)) => format!("{before}{}", &after[8..]),
+        None => line.to_owned(),
+    };
+    let lines = ptx.lines().filter(|line| !line.contains("2nv6target"));
+    lines.map(without_hash).collect()
 }
 
 fn kernels(binary: &Binary) -> Vec<&str> {
@@ -143,10 +155,7 @@ fn adding_host_code_never_changes_a_kernels_ptx() -> Outcome {
         let text = lines.join("\n");
         let binary = to_ptx(&text, &uncached())
             .map_err(|error| TestCaseError::fail(format!("{error}\n{text}")))?;
-        prop_assert_eq!(
-            String::from_utf8_lossy(binary.image()),
-            String::from_utf8_lossy(plain.image())
-        );
+        prop_assert_eq!(own_ptx(&binary), own_ptx(&plain));
         prop_assert_eq!(binary.signatures(), plain.signatures());
         Ok(())
     };
@@ -159,8 +168,8 @@ fn host_variables_never_become_device_memory() -> Outcome {
         "float rows[1 << 20], *y; struct Big { char bytes[999]; } big; const char* title = \"t\";
         __device__ int own;
         __global__ void k(float* y, int rows, Big* p) { int big = rows; y[big] = p->bytes[0]; }";
-    let ptx = String::from_utf8(to_ptx(text, &uncached())?.image().to_vec())?;
-    let variables = Vec::from_iter(ptx.lines().filter(|line| line.contains(".global .align")));
+    let ptx = own_ptx(&to_ptx(text, &uncached())?);
+    let variables = Vec::from_iter(ptx.iter().filter(|line| line.contains(".global .align")));
     assert!(
         matches!(variables[..], [only] if only.ends_with("own;")),
         "{variables:?}"
@@ -288,10 +297,12 @@ fn errors_keep_their_place_and_name_what_was_left_out() -> Outcome {
     let found = first_error(&format!(
         "{both}int main() {{\n}} BOTH(a) /* é */ __global__ void k() {{ missing; }}"
     ));
-    assert!(
-        found.starts_with("test.cu:3:41: error: identifier \"missing\""),
-        "{found}"
-    );
+    // NVRTC 11 gives no column.
+    let at = |line, column| match nvrtc_version().0 {
+        11 => format!("test.cu:{line}: error: identifier"),
+        _ => format!("test.cu:{line}:{column}: error: identifier"),
+    };
+    assert!(found.starts_with(&(at(3, 41) + " \"missing\"")), "{found}");
 
     let found = first_error(
         "#include <mutex>\n__host__ int pid() { return getpid(); }\n__global__ void k(int* y) { *y = pid(); }",
@@ -303,10 +314,7 @@ fn errors_keep_their_place_and_name_what_was_left_out() -> Outcome {
     let found = first_error(
         "int main() {}\nstruct S { flaot x; };\ntypedef S T;\n__global__ void k(T t) {}",
     );
-    assert!(
-        found.starts_with("test.cu:2:12: error: identifier \"flaot\""),
-        "{found}"
-    );
+    assert!(found.starts_with(&(at(2, 12) + " \"flaot\"")), "{found}");
     // With a mistake in one overload, the other must not be taken in its place.
     let overloads = "int main() {}\nstatic __device__ int f(int) { return 1; }\nstatic __device__ int f(float) { return oops; }";
     let found = first_error(&format!(

@@ -454,7 +454,15 @@ impl Attempt {
                 true => Fault::Lack,
                 false => Fault::Other,
             };
-            let offset = tree.files[file].offset_at(line, error.column.unwrap_or(1));
+            let at = |line, column| tree.files[file].offset_at(line, column);
+            let offset = match error.column {
+                Some(column) => at(line, column),
+                // NVRTC 11 gives no column.
+                None => {
+                    let name = explain::quoted(&error.message).last();
+                    pruned.find_kept(file, at(line, 1)..at(line + 1, 1), name)
+                }
+            };
             let Some(rejection) = pruned.reject(file, offset, fault, &mut plan.rejected) else {
                 continue;
             };

@@ -15,7 +15,7 @@ use crate::format::{Diagnostic, Severity};
 const HEADERS_SHOWN: usize = 20;
 
 /// The names in quotes in one of NVRTC's messages.
-fn quoted(message: &str) -> impl Iterator<Item = &str> {
+pub(super) fn quoted(message: &str) -> impl Iterator<Item = &str> {
     message
         .lines()
         .next()

@@ -285,9 +285,13 @@ impl Library {
             let names = NAMED_HEADERS.iter().find(|(own, _)| *own == header);
             let is_needed = names.map_or(uses_others, |(_, names)| names.split(' ').any(uses));
             let is_implied = names.is_some() || matches!(header, "type_traits" | "utility");
-            if !is_needed {
+            // Older releases of CUB include these themselves.
+            let is_for_cub = used.contains("cub")
+                && matches!(header, "iterator" | "limits" | "type_traits" | "utility");
+            if !is_needed && !is_for_cub {
                 library.headers.push((header.to_owned(), String::new()));
-            } else if is_implied
+            } else if is_needed
+                && is_implied
                 && (header == "algorithm"
                     || (exists(&format!("cuda/std/{header}")) && exists(header)))
             {

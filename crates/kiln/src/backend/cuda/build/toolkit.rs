@@ -150,11 +150,7 @@ impl Toolkit {
         if let Some(file) =
             file.filter(|_| operand.is_some_and(|name| includes::header_name(name).is_none()))
         {
-            let is_library = |folder: &&Path| {
-                self.include_dirs()
-                    .iter()
-                    .any(|own| Some(&**own) == folder.parent())
-            };
+            let is_library = |folder: &&Path| folder.parent().is_some_and(|root| self.owns(root));
             match file.ancestors().skip(1).find(is_library) {
                 Some(library) => add_folder(library, found, unread),
                 None => found.mark_incomplete(),
