@@ -26,7 +26,8 @@ use crate::profile::collect::{Collector, Writer};
 use crate::profile::{session, signals};
 
 pub fn run(args: Args, global: &Global) -> Outcome {
-    let output = std::path::absolute(&args.output)?;
+    // A link to an empty folder is followed, since a folder cannot be renamed over a link.
+    let output = (args.output.canonicalize()).or_else(|_| std::path::absolute(&args.output))?;
     let drafts =
         drafts_folder(&output).with_context(|| format!("cannot make {}", args.output.display()))?;
     let (words, config) = (command_line(&args, global)?, Config::new());

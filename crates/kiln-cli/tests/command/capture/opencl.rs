@@ -110,8 +110,12 @@ fn a_program_that_built_from_a_binary_replays_from_that() -> Outcome {
 
 fn a_part_of_a_name_will_do_and_the_exit_status_passes_through() -> Outcome {
     let folder = program!();
-    let said = finish(&mut take(&folder, "-k twice", "fails"), 3);
+    let mut command = take(&folder, "-k twice", "fails");
+    fs::create_dir(folder.path("elsewhere"))?;
+    std::os::unix::fs::symlink("elsewhere", folder.path("taken"))?;
+    let said = finish(&mut command, 3);
     assert_eq!(summary(&said)["kernel"], "scale_twice");
+    assert!(folder.path("elsewhere/job.toml").exists());
     Ok(())
 }
 
