@@ -84,6 +84,14 @@ fn shape(config: &Value) -> Result<Shape, String> {
     {
         return Err("it scales RoPE, and this decoder has only the plain kind".into());
     }
+    if let Some(other) = config["hidden_act"]
+        .as_str()
+        .filter(|&name| name != "silu" && name != "swish")
+    {
+        return Err(format!(
+            "its `hidden_act` is `{other}`, and this decoder has only `silu`"
+        ));
+    }
     let (width, heads) = (size("hidden_size")?, size("num_attention_heads")?);
     Ok(Shape {
         layers: size("num_hidden_layers")?,
