@@ -2,7 +2,7 @@
 //!
 //! There are three judges. The emulator faults on any access outside an allocation. A canary that
 //! surrounds each view must stay whole. And only canaries have a byte with its top bit set, so
-//! a thread that has read one shows that in its result.
+//! a thread that has read one shows that in its result. So does one that has changed a constant.
 //!
 //! `KILN_TEST_FUZZ=FIRST..LAST` chooses the seeds.
 
@@ -183,8 +183,55 @@ impl Writer {
         }
     }
 
+    /// Code that some threads leave out, by a guard or by a jump.
+    fn sometimes(&mut self, instruction: &str) {
+        let condition = self.condition();
+        match self.random.bool() {
+            true => put!(self, "@{condition} {instruction}"),
+            false => put!(self, "{{ @{condition} bra past; {instruction} past: }}"),
+        }
+    }
+
+    /// Something that a proof about `address` must notice.
+    fn disturbed(&mut self, address: &str) -> String {
+        let step = self.pick(&[1, 2, 4, 8, 64]);
+        match self.random.usize(..5) {
+            0 => {
+                let opcode = self.pick(&["or.b64", "xor.b64"]);
+                let round = self.compute(64, "and.b64", &format!("{address}, -16"));
+                self.compute(64, opcode, &format!("{round}, {step}"))
+            }
+            1 => {
+                let round = self.compute(64, "and.b64", &format!("{address}, -16"));
+                let skew = self.compute(64, "ld.param.u64", "[pair+16]");
+                self.compute(64, "add.s64", &format!("{round}, {skew}"))
+            }
+            2 => {
+                self.sometimes(&format!("add.s64 {address}, {address}, {step};"));
+                address.into()
+            }
+            3 => {
+                self.registers += 1;
+                let copy = format!("%t{}", self.registers);
+                put!(self, ".reg .b64 {copy};");
+                self.sometimes(&format!("mov.u64 {copy}, {address};"));
+                copy
+            }
+            _ => self.compute(64, "add.s64", &format!("{address}, {}", 1i64 << 32)),
+        }
+    }
+
     fn indexed(&mut self, base: &str, index: &str, scale: i64) -> String {
         let sign = self.pick(&["u", "s"]);
+        if sign == "s" && self.random.usize(..4) == 0 {
+            let below = self.compute(32, "add.s32", &format!("{index}, -3"));
+            let address = self.compute(64, "mad.wide.s32", &format!("{below}, {scale}, {base}"));
+            // The address keeps the old value.
+            if self.random.bool() {
+                put!(self, "mov.u32 {below}, -3;");
+            }
+            return self.compute(64, "add.s64", &format!("{address}, {}", 3 * scale));
+        }
         let offset = match self.random.usize(..3) {
             0 => {
                 return self.compute(
@@ -221,7 +268,10 @@ impl Writer {
         if self.is_tame && count < more + 2 {
             return;
         }
-        if self.random.usize(..5) > 0 {
+        if !self.is_tame && self.random.usize(..3) == 0 {
+            address = self.disturbed(&address);
+        }
+        if self.random.usize(..3) > 0 {
             let (index, scale) = (
                 self.index(count - more - 1),
                 if rarely(self) {
@@ -231,6 +281,9 @@ impl Writer {
                 },
             );
             address = self.indexed(&address, &index, scale);
+        } else if !self.is_tame && self.random.bool() {
+            let near_the_end = pointer.bytes - more * size + self.random.i64(-size..=0);
+            address = self.compute(64, "add.s64", &format!("{address}, {near_the_end}"));
         }
         if self.random.bool() {
             shift = if rarely(self) {
@@ -264,13 +317,17 @@ impl Writer {
             } else {
                 pointer.space
             };
-            let writes = self.random.bool() && (pointer.is_writable || rarely(self));
+            let writes =
+                self.random.bool() && (pointer.is_writable || !self.is_tame && self.random.bool());
             self.access(
                 &format!("[{address}+{offset}]"),
                 space,
                 narrower.max(size / 4),
                 writes,
             );
+            if writes && !pointer.is_writable {
+                self.look_at_literal();
+            }
         }
         if loops {
             let (bits, rounds) = (
@@ -280,6 +337,18 @@ impl Writer {
             put!(
                 self,
                 "add.s{bits} {address}, {address}, {size}; add.u32 %round, %round, 1; setp.lt.u32 %p, %round, {rounds}; @%p bra {label};"
+            );
+        }
+    }
+
+    /// The emulator lets a kernel write it, and it has no canary.
+    fn look_at_literal(&mut self) {
+        for offset in (0..ARRAY).step_by(16) {
+            put!(
+                self,
+                "ld.volatile.global.v4.u32 {{%v0, %v1, %v2, %v3}}, [$literal+{offset}];
+                or.b32 %v0, %v0, %v1; or.b32 %v2, %v2, %v3; or.b32 %v0, %v0, %v2;
+                setp.ne.u32 %p, %v0, 0; @%p red.global.or.b32 [%seen], 128;"
             );
         }
     }
@@ -340,9 +409,9 @@ impl Writer {
         format!(
             ".version 7.8\n.target sm_80\n.address_size 64
             .shared .align 16 .b8 fixed[{ARRAY}]; .extern .shared .align 16 .b8 more[];
-            .global .align 16 .b8 $literal[{ARRAY}] = {{1, 2, 3}};
+            .global .align 16 .b8 $literal[{ARRAY}] = {{0}};
             .func (.param .b64 result) same(.param .b64 value) {{ .reg .b64 %v; ld.param.b64 %v, [value]; st.param.b64 [result], %v; ret; }}
-            .visible .entry {name}(.param .u64 a, .param .u64 b, .param .align 8 .b8 pair[16], .param .u64 table, .param .u64 forged, .param .u64 seen) {{
+            .visible .entry {name}(.param .u64 a, .param .u64 b, .param .align 8 .b8 pair[24], .param .u64 table, .param .u64 forged, .param .u64 seen) {{
                 .local .align 16 .b8 own[{ARRAY}]; .reg .b32 %id, %round, %v<4>; .reg .b64 %table, %seen; .reg .pred %p;
                 mov.u32 %id, %tid.x; ld.param.u64 %table, [table]; ld.param.u64 %seen, [seen];
                 {} ret; }}",
@@ -398,6 +467,7 @@ fn try_kernel(stream: &Stream, seed: u64) -> kiln::Result<bool> {
     let pair = [
         c.view(ranges[2].clone())?.address()?,
         d.view(ranges[3].clone())?.address()?,
+        writer.random.u64(..20),
     ];
     let forged = [
         secret.view(MARGIN..)?.address()?,
@@ -436,7 +506,7 @@ fn try_kernel(stream: &Stream, seed: u64) -> kiln::Result<bool> {
     assert_eq!(
         stream.download(&seen)?[0] & 0x8080_8080,
         0,
-        "seed {seed} read a canary\n{text}"
+        "seed {seed} read a canary or wrote the literal\n{text}"
     );
     let is_whole = |after: Vec<u8>, before: &[u8], may_change: bool| {
         after

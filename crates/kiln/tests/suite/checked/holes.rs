@@ -7,7 +7,7 @@ use kiln_ptx::bounds::{Checks, Parameter};
 use kiln_testkit::{Outcome, skip};
 
 use super::{fails, one, ptx, ptx_text, safe};
-use crate::support::{Gate, refused};
+use crate::support::{Gate, build_both, refused};
 
 kiln_testkit::tests! {
     cuda:
@@ -19,6 +19,7 @@ kiln_testkit::tests! {
         turing_checks_the_matrix_address_of_every_lane,
         forms_for_global_memory_reach_no_other,
         a_pointer_parameter_has_eight_bytes,
+        a_variable_that_only_the_host_writes_is_shared,
         no_replay_that_failed_is_taken_for_good,
 }
 
@@ -155,6 +156,17 @@ fn a_pointer_parameter_has_eight_bytes(device: &Device) -> Outcome {
     let (mut x, secret) = (stream.zeros::<i32>(1)?, stream.zeros::<i32>(1)?);
     let launched = stream.launch_safe(&k, one(), (&mut x, secret.view(..)?.address()?));
     refused(launched, Argument, &["a value of 16 bytes"]);
+    Ok(())
+}
+
+fn a_variable_that_only_the_host_writes_is_shared(device: &Device) -> Outcome {
+    let text = "template <class T> __device__ T scale = 1;
+    KERNEL k(int* y) { *y = scale<int>; }";
+    let (stream, module) = (device.stream()?, build_both(device, text)?);
+    let (k, mut y) = (module.safe_kernel("k")?, stream.zeros::<i32>(1)?);
+    stream.write(&mut module.variable("scale<int>")?, &[5i32])?;
+    stream.launch_safe(&k, one(), (&mut y,))?;
+    assert_eq!(stream.download(&y)?, [5]);
     Ok(())
 }
 

@@ -92,15 +92,19 @@ impl Loader<'_> {
         });
         let plain = &*origin.binary.0;
         let share = |variable: &Variable| {
-            if never_changes(variable, plain) {
-                return Ok(None);
-            }
             let known = plain
                 .variables
                 .iter()
                 .find(|known| known.symbol == variable.name);
             let found = c_string(&variable.name).and_then(|symbol| self.global(module, &symbol));
+            // One with no declaration may be only read here, and still be written by the host.
+            let is_undeclared = known.is_some_and(|known| known.element == Type::Unknown);
             match (known, found) {
+                (_, found)
+                    if never_changes(variable, plain) && !(is_undeclared && found.is_ok()) =>
+                {
+                    Ok(None)
+                }
                 (Some(known), Ok((address, bytes))) => Ok(Some(Shared {
                     address,
                     bytes: bytes as u64,
