@@ -1,7 +1,7 @@
 //! Compiles the library that `kiln profile` injects, so that the command can carry it inside.
 //! Cargo cannot make one package's binary depend on a shared library, so this calls rustc itself:
 //! first for kiln-record, and then for `inject/`. It does the same for the driver that
-//! `kiln emulate` gives a program, in `libcuda/`.
+//! `kiln emulate` gives a program, in `libcuda/`, and for the watcher of NVRTC in `audit/`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=inject");
     println!("cargo::rerun-if-changed=libcuda");
+    println!("cargo::rerun-if-changed=audit");
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
         return Ok(());
     }
@@ -43,6 +44,12 @@ fn main() -> io::Result<()> {
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
         .status()?;
     assert!(libcuda.success(), "libcuda did not compile");
+
+    let audit = rustc("audit/lib.rs".as_ref(), "kiln_audit", "cdylib", &out)
+        .arg("-Cstrip=symbols")
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .status()?;
+    assert!(audit.success(), "the audit library did not compile");
     Ok(())
 }
 

@@ -172,7 +172,7 @@ unsafe extern "C" fn kiln_on_emulated_call(
     words: &[usize; 11],
     status: Option<&u32>,
 ) {
-    // SAFETY: the words are those of a call of this name. The emulator loads only text.
+    // SAFETY: the words are those of a call of this name.
     unsafe {
         let name = str::from_utf8_unchecked(slice::from_raw_parts(name, length));
         let Some(call) = Call::named(name) else {
@@ -195,14 +195,6 @@ unsafe extern "C" fn kiln_on_emulated_call(
                 on_entry(call, (&raw const packed).cast(), ptr::null())
             }
             (_, None) => on_entry(call, words.as_ptr(), ptr::null()),
-            (Call::Load { is_file, .. }, Some(0)) => {
-                let text = CStr::from_ptr(words[1] as *const c_char).to_bytes();
-                match is_file {
-                    true => loaded(&fs::read(OsStr::from_bytes(text)).unwrap_or_default()),
-                    false => loaded(text),
-                }
-                on_exit(true)
-            }
             (_, Some(&status)) => on_exit(status == 0),
         }
     }
@@ -214,6 +206,28 @@ fn loaded(image: &[u8]) {
     if !is_finished() {
         tell(kind::IMAGE, &[number], &[image]);
         let _ = LOADED.try_with(|loaded| loaded.borrow_mut().push(number));
+    }
+}
+
+/// PTX is all that the emulator loads, and on a GPU it leads back to NVRTC's source.
+///
+/// # Safety
+///
+/// The driver has just loaded the image, or the file of that name.
+unsafe fn loaded_if_ptx(image: *const c_char, is_file: bool) {
+    // The first byte of a cubin, of a fatbin, and of the runtime's wrapper for one.
+    let is_text = |first: u8| ![0x7f, 0x50, 0xb1].contains(&first);
+    // SAFETY: a path and PTX end with a NUL.
+    unsafe {
+        if is_file {
+            let path = OsStr::from_bytes(CStr::from_ptr(image).to_bytes());
+            let text = fs::read(path)
+                .ok()
+                .filter(|bytes| bytes.first().copied().is_some_and(is_text));
+            text.iter().for_each(|text| loaded(text));
+        } else if is_text(*image.cast()) {
+            loaded(CStr::from_ptr(image).to_bytes());
+        }
     }
 }
 
@@ -273,9 +287,23 @@ unsafe fn on_entry(
                 return None;
             }
             Call::Load {
-                is_library: true, ..
-            } => return claims(|at| library_module(*(at as *const Handle)), word(0)),
-            Call::Load { .. } => return claims(|at| Ok(*(at as *const Handle)), word(0)),
+                is_library,
+                is_file,
+            } => {
+                let (place, image) = (word(0) as *const Handle, word(1) as *const c_char);
+                return Some(Box::new(move |succeeded| {
+                    if succeeded {
+                        loaded_if_ptx(image, is_file);
+                        claim_images(|| {
+                            if is_library {
+                                library_module(*place)
+                            } else {
+                                Ok(*place)
+                            }
+                        });
+                    }
+                }));
+            }
             Call::UsesLibrary(index) => return claims(library_module, word(index)),
             Call::UsesKernel(index) => return claims(kernel_module, word(index)),
             Call::Launch | Call::LaunchCooperative => {

@@ -8,6 +8,8 @@ use std::io::{self, Read};
 
 /// The variable that holds the path of the command's socket.
 pub const SOCKET: &str = "KILN_CAPTURE_SOCKET";
+/// The variable that names the folder in which a program's builds are described.
+pub const SOURCES: &str = "KILN_CAPTURE_SOURCES";
 /// The variable that holds how many milliseconds to wait for the device.
 pub const PATIENCE: &str = "KILN_CAPTURE_PATIENCE";
 

@@ -1,22 +1,16 @@
 //! Keeps a launch's compiled code, and its source where that is known.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use kiln::build::{Binary, Bundle, Format};
-use kiln::{BuildOptions, Source};
-use kiln_tune::Build;
 use kiln_tune::capture::{Draft, Stored};
 
 use super::server::{Program, Server, lock};
+use super::source::Original;
 use super::wire::{Launch, flag, kind};
-
-/// The variable that names the folder in which programs that use kiln describe their builds.
-pub const SOURCES: &str = "KILN_CAPTURE_SOURCES";
 
 struct Image {
     process: u32,
@@ -60,39 +54,39 @@ impl Images {
         }
     }
 
-    /// The newest image that has the kernel: of its module, or else of none that is known.
-    fn find(&self, process: u32, module: u64, symbol: &str) -> anyhow::Result<Binary> {
-        let files = |owner| {
+    /// The images that have the kernel, from the newest: of its module, or else of none that is known.
+    fn with_kernel(&self, process: u32, module: u64, symbol: &str) -> Vec<Vec<u8>> {
+        let read = |owner| {
             let all = lock(&self.all);
             let own = all
                 .iter()
                 .rev()
                 .filter(|image| (image.process, image.module) == (process, owner));
-            Vec::from_iter(own.map(|image| self.file(process, image.number)))
+            let images = own.flat_map(|image| fs::read(self.file(process, image.number)));
+            Vec::from_iter(
+                images.filter(|bytes| memchr::memmem::find(bytes, symbol.as_bytes()).is_some()),
+            )
         };
-        let mut failure = anyhow::anyhow!("its code was not seen when the driver loaded it");
-        for file in [files(Some(module)), files(None)].concat() {
-            let bytes = fs::read(file)?;
-            if memchr::memmem::find(&bytes, symbol.as_bytes()).is_some() {
-                match Binary::new("its code", bytes) {
-                    Ok(binary) if binary.signature(symbol).is_ok() => return Ok(binary),
-                    Ok(_) => {}
-                    Err(error) => failure = anyhow::anyhow!("{error}"),
-                }
-            }
-        }
-        Err(failure)
+        Some(read(Some(module)))
+            .filter(|images| !images.is_empty())
+            .unwrap_or_else(|| read(None))
     }
 }
 
-/// A source as the program built it. The build's paths are the program's.
-#[derive(Default)]
-struct Original {
-    text: Vec<u8>,
-    /// Where its quoted includes are looked for first.
-    folder: Option<PathBuf>,
-    build: Build,
-    instances: Vec<String>,
+/// The first of the images that has the kernel. The driver's cubin goes before the PTX that it is of.
+fn binary_of(images: &[Vec<u8>], symbol: &str) -> anyhow::Result<Binary> {
+    let (cubins, ptx): (Vec<_>, Vec<_>) = images
+        .iter()
+        .partition(|image| image.starts_with(b"\x7fELF"));
+    let mut failure = anyhow::anyhow!("its code was not seen when the driver loaded it");
+    for image in cubins.into_iter().chain(ptx) {
+        match Binary::new("its code", &image[..]) {
+            Ok(binary) if binary.signature(symbol).is_ok() => return Ok(binary),
+            Ok(_) => {}
+            Err(error) => failure = anyhow::anyhow!("{error}"),
+        }
+    }
+    Err(failure)
 }
 
 /// Puts the code into `folder` and `draft`. Gives the name and the symbol of each of its variables.
@@ -113,9 +107,9 @@ pub fn keep(
             .join(format!("{}-{:x}", program.process, launch.module)),
     );
     let mut original = told
+        .as_ref()
         .ok()
-        .filter(|told| !told.is_empty())
-        .map(|told| Original::from_kiln(&told));
+        .and_then(|told| Original::from_kiln(told));
     let (file, bytes, variables);
     draft.kernel = symbol.clone().into();
     if is_opencl {
@@ -125,7 +119,7 @@ pub fn keep(
             .pop()
             .unwrap_or_default();
         if original.is_none() {
-            original = Original::from_opencl(program)?;
+            original = Original::from_opencl(program);
         }
         if image.is_empty() && original.is_none() {
             bail!("the driver gives neither its source nor its binary");
@@ -134,9 +128,14 @@ pub fn keep(
         let binary = unsafe { Binary::from_opencl("code.kiln", image) };
         (file, bytes, variables) = ("code.kiln", Bundle::from(binary).to_bytes(), Vec::new());
     } else {
-        let binary = server
+        let images = server
             .images
-            .find(program.process, launch.module, &symbol)?;
+            .with_kernel(program.process, launch.module, &symbol);
+        let binary = binary_of(&images, &symbol)?;
+        // What kiln gives NVRTC is no longer the user's source.
+        if told.is_err() {
+            original = Original::from_nvrtc(&server.scratch, program.process, &images);
+        }
         let signature = binary.signature(&symbol)?;
         // Kernels of different files can share a name, and then only the symbol tells.
         if std::ptr::eq(binary.signature(signature.name())?, signature) {
@@ -162,163 +161,4 @@ pub fn keep(
         }
     }
     Ok(variables)
-}
-
-/// The path without `.` and `..`.
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = plain.pop(),
-            part => plain.push(part),
-        }
-    }
-    plain
-}
-
-impl Original {
-    /// Reads what kiln's `build/captured.rs` wrote.
-    fn from_kiln(told: &[u8]) -> Self {
-        let mut original = Self::default();
-        let (fields, build) = (
-            Vec::from_iter(told.split(|&byte| byte == 0)),
-            &mut original.build,
-        );
-        for &[key, value] in fields.as_chunks().0 {
-            let (text, path) = (
-                || String::from_utf8_lossy(value).into_owned(),
-                || OsStr::from_bytes(value).into(),
-            );
-            match key {
-                b"name" => build.file = path(),
-                b"text" => original.text = value.to_vec(),
-                b"folder" => original.folder = Some(path()),
-                b"include_dir" => build.include_dirs.push(path()),
-                b"define" => define(build, &text()),
-                b"instance" => original.instances.push(text()),
-                b"flag" => build.flags.push(text()),
-                b"std" => build.standard = Some(text()),
-                b"max_registers" => build.max_registers = text().parse().ok(),
-                b"nvcc" => build.compiler = Some("nvcc".into()),
-                b"fast_math" => build.fast_math = true,
-                b"debug" => build.debug = true,
-                b"line_info" => build.line_info = true,
-                b"lto" => build.lto = true,
-                _ => {}
-            }
-        }
-        original
-    }
-
-    fn from_opencl(program: &Program) -> anyhow::Result<Option<Self>> {
-        let Ok(answer) = program.ask(kind::SOURCE, &[], &[]) else {
-            return Ok(None);
-        };
-        let working_folder =
-            fs::read_link(format!("/proc/{}/cwd", program.process)).unwrap_or_default();
-        let options = String::from_utf8_lossy(answer.part(1));
-        let spaced = || options.split_whitespace().map(String::from).collect();
-        let mut words = shlex::split(&options).unwrap_or_else(spaced).into_iter();
-        let mut build = Build::default();
-        while let Some(word) = words.next() {
-            let mut operand = |switch| match word.strip_prefix(switch)? {
-                "" => words.next(),
-                rest => Some(rest.to_owned()),
-            };
-            if let Some(text) = operand("-D") {
-                define(&mut build, &text);
-            } else if let Some(folder) = operand("-I") {
-                build.include_dirs.push(working_folder.join(folder));
-            } else if word != "-cl-kernel-arg-info" {
-                build.flags.push(word);
-            }
-        }
-        Ok((!answer.part(0).is_empty()).then(|| Self {
-            text: answer.part(0).to_vec(),
-            folder: Some(working_folder),
-            build,
-            instances: Vec::new(),
-        }))
-    }
-
-    /// Writes the source and its headers into `to`, and gives the build for those copies.
-    fn copy(self, to: &Path, kernel: &str, extension: &str) -> anyhow::Result<Build> {
-        let mut build = self.build;
-        let stem = build
-            .file
-            .file_stem()
-            .and_then(OsStr::to_str)
-            .unwrap_or("kernel");
-        let name = PathBuf::from(format!("{stem}.{extension}"));
-        // Text from memory has no folder, and nothing is found in this one.
-        let home = self.folder.unwrap_or_else(|| to.into());
-        let search = build
-            .include_dirs
-            .iter()
-            .fold(BuildOptions::new(), BuildOptions::include_dir);
-        let headers = Source::file_with(&home.join(&name), &self.text)?.headers(&search)?;
-        let headers = Vec::from_iter(headers.iter().map(|header| plain(header)));
-
-        // The copies lie as the originals do, so that relative names lead to the same files.
-        let mut folders = Vec::from_iter(
-            [&home]
-                .into_iter()
-                .chain(&build.include_dirs)
-                .map(|folder| plain(folder)),
-        );
-        let holds = |folder: &PathBuf, header: &PathBuf| header.starts_with(folder);
-        // A header outside all of them was found by `..`, from any one.
-        let has_stray =
-            (headers.iter()).any(|header| !folders.iter().any(|own| holds(own, header)));
-        folders.retain(|own| {
-            *own != plain(to) && (has_stray || headers.iter().any(|header| holds(own, header)))
-        });
-        let all = || {
-            folders
-                .iter()
-                .map(PathBuf::as_path)
-                .chain(headers.iter().flat_map(|header| header.parent()))
-        };
-        let mut above = all().next().into_iter().flat_map(Path::ancestors);
-        let root = above
-            .find(|root| all().all(|path| path.starts_with(root)))
-            .unwrap_or("".as_ref());
-        let inside = |path: &Path| {
-            let parts = path.strip_prefix(root).unwrap_or(path).components();
-            Path::new("include")
-                .join(PathBuf::from_iter(
-                    parts.filter(|part| matches!(part, Component::Normal(_))),
-                ))
-                .components()
-                .collect::<PathBuf>()
-        };
-        all().try_for_each(|folder| fs::create_dir_all(to.join(inside(folder))))?;
-        for header in &headers {
-            let copied =
-                fs::read(header).and_then(|bytes| fs::write(to.join(inside(header)), bytes));
-            copied.with_context(|| format!("cannot copy {}", header.display()))?;
-        }
-        fs::write(to.join(&name), &self.text)?;
-        build.include_dirs = folders.iter().map(|folder| inside(folder)).collect();
-        build.include_dirs.dedup();
-        build.file = name;
-        // The program's own spelling of a template's instance is sure to compile.
-        let stem = |name: &str| name.split('<').next().unwrap_or_default().to_owned();
-        let spellings = Vec::from_iter(
-            self.instances
-                .iter()
-                .filter(|own| stem(own) == stem(kernel)),
-        );
-        build.kernel = Some(match spellings[..] {
-            [only] => only.clone(),
-            _ => kernel.into(),
-        });
-        Ok(build)
-    }
-}
-
-fn define(build: &mut Build, text: &str) {
-    let (name, value) = text.split_once('=').unwrap_or((text, "1"));
-    build.defines.retain(|(other, _)| other != name);
-    build.defines.push((name.into(), value.into()));
 }

@@ -20,6 +20,8 @@ const CHUNK: u64 = 16 << 20;
 const ADDRESSES: Range<u64> = 1 << 32..1 << 58;
 /// How much of a free block of PyTorch's is kept, should an argument point into it.
 const MOST_FREE_BYTES: u64 = 32 << 20;
+/// More would not fit into a job's file.
+const MOST_PIECES: usize = 16_000;
 
 /// A block's size, the bytes that its tensor asked for, and whether it is in use.
 type Block = (u64, u64, bool);
@@ -234,7 +236,9 @@ impl<'a> Memory<'a> {
             }
             let mut new = Vec::new();
             for address in addresses {
-                let Some(allocation) = holding(&allocations, address) else {
+                let known = self.places.range(..=address).next_back();
+                let is_new = known.is_none_or(|(_, &(end, _))| end <= address);
+                let Some(allocation) = holding(&allocations, address).filter(|_| is_new) else {
                     continue;
                 };
                 let narrowed = torch.narrow(
@@ -249,6 +253,9 @@ impl<'a> Memory<'a> {
                         .insert(range.start, (range.end, self.pieces.len() + new.len()));
                     new.push(range);
                 }
+            }
+            if self.places.len() > MOST_PIECES {
+                bail!("it reaches more than the {MOST_PIECES} allocations that a capture can hold");
             }
             self.make_room(new.iter().map(|range| range.end - range.start).sum())?;
             for range in new {

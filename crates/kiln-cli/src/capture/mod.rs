@@ -11,6 +11,8 @@ mod server;
 #[cfg(target_os = "linux")]
 mod session;
 #[cfg(target_os = "linux")]
+mod source;
+#[cfg(target_os = "linux")]
 mod take;
 #[cfg(target_os = "linux")]
 #[path = "../../inject/capture/wire.rs"]

@@ -13,12 +13,12 @@ use kiln_tune::Target;
 use kiln_tune::capture::{self, Verdict};
 use serde_json::json;
 
-use super::Args;
-use super::code::{self, Images};
+use super::code::Images;
 use super::search::{Search, readable, shown};
 use super::server::{Server, lock};
 use super::take::Taken;
 use super::wire::{self, flag};
+use super::{Args, source};
 use crate::exit::Outcome;
 use crate::flags::Global;
 use crate::print;
@@ -49,8 +49,8 @@ pub fn run(args: Args, global: &Global) -> Outcome {
     let patience = global.target().timeout.as_millis().to_string();
     command
         .env(wire::SOCKET, socket)
-        .env(wire::PATIENCE, patience)
-        .env(code::SOURCES, scratch.path());
+        .env(wire::PATIENCE, patience);
+    source::watch(&mut command, scratch.path())?;
     let mut child = match signals::spawn_and_forward(&mut command) {
         Ok(child) => child,
         Err(error) => return Ok(session::cannot_run(&words[0], &error)),
@@ -172,7 +172,7 @@ fn report(folder: &Path, taken: &Taken, outcome: &capture::Outcome, as_json: boo
         Verdict::Identical => ("identical", "each replay gives the program's result, bit for bit".into()),
         Verdict::Empty => (
             "an empty check",
-            "the launch changed no memory, as when its output already held the result; capture another with `--skip`".into(),
+            "the launch changed no memory, as when its output already held the result; take another with `--skip`, such as the first".into(),
         ),
         Verdict::NotDeterministic => ("not deterministic", outcome.cause.clone()),
         Verdict::Wrong | Verdict::Failed if taken.flags & flag::HAS_TEXTURES != 0 => (

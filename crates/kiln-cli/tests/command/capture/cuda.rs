@@ -11,11 +11,13 @@ use crate::support::{Folder, contains, finish};
 kiln_testkit::tests! {
     nvrtc:
         an_emulated_launch_is_tied_to_its_own_module,
+        an_emulated_launch_keeps_what_nvrtc_compiled,
         emulated_pointers_and_variables_are_followed,
         an_emulated_graph_gives_each_launch_after_its_updates,
         an_emulated_replay_that_varies_or_lacks_a_texture_is_called_so;
     cuda:
         a_launch_is_tied_to_its_own_module,
+        a_launch_keeps_what_nvrtc_compiled,
         pointers_and_variables_are_followed,
         a_graph_gives_each_launch_after_its_updates,
         a_replay_that_varies_or_lacks_a_texture_is_called_so,
@@ -86,6 +88,7 @@ macro_rules! on_both {
 }
 
 on_both! {
+    an_emulated_launch_keeps_what_nvrtc_compiled, a_launch_keeps_what_nvrtc_compiled: compiled;
     an_emulated_launch_is_tied_to_its_own_module, a_launch_is_tied_to_its_own_module: modules;
     emulated_pointers_and_variables_are_followed, pointers_and_variables_are_followed: pointers;
     an_emulated_graph_gives_each_launch_after_its_updates, a_graph_gives_each_launch_after_its_updates: graph;
@@ -103,6 +106,20 @@ fn modules(program: &Program) {
     finish(&mut program.run("--source kernels.cu -D SHIFT=1"), 0);
     let said = finish(&mut program.run("--source kernels.cu -D SHIFT=0"), 1);
     contains(&said.err, &["`y` is wrong: 60 of 64 values"]);
+}
+
+fn compiled(program: &Program) {
+    let nvrtc = kiln::sys::nvrtc::find().unwrap();
+    for (skip, half) in [(0, 2), (1, 1)] {
+        let mut command = program.take(&format!("-k axpy --skip {skip}"), "compiled");
+        assert_eq!(identical(command.env("NVRTC", &nvrtc)).1["file"], "mine.cu");
+        contains(
+            &job(&program.folder),
+            &[&format!("HALF = \"{half}\""), "--fmad=false", "f32:"],
+        );
+    }
+    finish(&mut program.run("-D HALF=1"), 0);
+    finish(&mut program.run("-D HALF=2"), 1);
 }
 
 fn pointers(program: &Program) {

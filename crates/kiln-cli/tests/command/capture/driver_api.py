@@ -1,11 +1,13 @@
 """A program of the CUDA driver API, for `kiln capture` to take launches from. It prints its result."""
 
 import ctypes
+import os
 import struct
 import sys
 from ctypes import (
     Structure,
     byref,
+    c_char_p,
     c_float,
     c_int,
     c_size_t,
@@ -98,6 +100,25 @@ def packed() -> None:
     size = c_size_t(28)
     extra = (c_void_p * 5)(1, ctypes.addressof(data), 2, ctypes.addressof(size), 0)
     call("cuLaunchKernel", make("cuLibraryGetKernel", library, b"axpy"), 1, 1, 1, N, 1, 1, 0, stream, None, extra)
+
+
+def compiled() -> None:
+    """Two modules from NVRTC, of one source with a header from memory. The second is launched first."""
+    nvrtc = ctypes.CDLL(os.environ["NVRTC"])
+    source = b'#include "sub/shift.h"\n' + Path("kernels.cu").read_bytes()
+    for half in (1, 2):
+        program, size = c_void_p(), c_size_t()
+        texts, names = (c_char_p * 1)(b"#define SHIFT (2 * HALF)"), (c_char_p * 1)(b"sub/shift.h")
+        nvrtc.nvrtcCreateProgram(byref(program), source, b"mine.cu", 1, texts, names)
+        options = (c_char_p * 3)(b"-DHALF=%d" % half, b"--fmad=false", b"--gpu-architecture=compute_75")
+        assert nvrtc.nvrtcCompileProgram(program, 3, options) == 0
+        nvrtc.nvrtcGetPTXSize(program, byref(size))
+        ptx = ctypes.create_string_buffer(size.value)
+        nvrtc.nvrtcGetPTX(program, ptx)
+        nvrtc.nvrtcDestroyProgram(byref(program))
+        modules.append(make("cuModuleLoadData", ptx))
+    axpy(1, module=3)
+    axpy(2, module=2)
 
 
 def table() -> None:

@@ -105,6 +105,11 @@ fn a_program_that_built_from_a_binary_replays_from_that() -> Outcome {
     let (_, summary) = identical(&mut take(&folder, "-k scale", "binary"));
     assert_eq!(summary["file"], "code.kiln");
     folder.succeeds("run taken");
+    // So does one whose source no longer builds.
+    let (said, summary) = identical(&mut take(&folder, "-k scale", "removes"));
+    assert_eq!(summary["file"], "code.kiln");
+    contains(&said.err, &["uses the compiled code", "scale.h"]);
+    folder.succeeds("run taken");
     Ok(())
 }
 

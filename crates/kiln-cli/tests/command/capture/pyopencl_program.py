@@ -1,5 +1,6 @@
 """A PyOpenCL program, for `kiln capture` to take launches from. It prints its result."""
 
+import os
 import sys
 
 import numpy as np
@@ -34,6 +35,8 @@ N = 4096
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
 program = cl.Program(context, SOURCE).build(["-I", "headers", "-DSHIFT=3", "-cl-mad-enable"], cache_dir=False)
+if sys.argv[1] == "removes":
+    os.remove("headers/scale.h")
 if sys.argv[1] == "binary":
     program = cl.Program(context, context.devices, program.binaries).build()
 

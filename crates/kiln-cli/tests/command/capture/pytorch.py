@@ -93,6 +93,24 @@ def table() -> Step:
     return step
 
 
+def cupy_kernel() -> Step:
+    """CuPy compiles with NVRTC, unless its cache has the kernel."""
+    import cupy
+
+    x, out = random(1 << 20), random(1 << 20)
+    source = """extern "C" __global__ void shift(const float* x, float* out) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        out[i] = x[i] + SHIFT;
+    }"""
+    kernel = cupy.RawKernel(source, "shift", options=("-DSHIFT=3",))
+
+    def step() -> list[Tensor]:
+        kernel((4096,), (256,), (cupy.uint64(x.normal_().data_ptr()), cupy.uint64(out.data_ptr())))
+        return [x, out]
+
+    return step
+
+
 def graph() -> Step:
     x, recorded = random(2048, 1024), torch.cuda.CUDAGraph()
     with torch.cuda.graph(recorded):
@@ -116,6 +134,7 @@ CASES: dict[str, Callable[[], Step]] = {
     "cudnn": lambda: attention(SDPBackend.CUDNN_ATTENTION),
     "variants": variants,
     "table": table,
+    "cupy": cupy_kernel,
     "graph": graph,
 }
 

@@ -27,6 +27,7 @@ cases! {
     cudnns_attention_replays: "cudnn", "sdpa";
     one_of_tritons_variants_replays: "variants", "scale";
     a_table_of_pointers_replays: "table", "pick";
+    a_kernel_of_cupys_replays_from_its_source: "cupy", "shift";
     a_graphs_node_replays: "graph", "layer_norm";
 }
 
@@ -37,9 +38,9 @@ fn replays(device: &Device, case: &str, kernel: &str) -> Outcome {
         return skip("hopper", "libraries have other kernels on this device");
     }
     if !folder
-        .has_python("importlib.util as u; assert u.find_spec('torch') and u.find_spec('triton')")
+        .has_python("importlib.util as u; assert u.find_spec('torch') and u.find_spec('triton') and u.find_spec('cupy')")
     {
-        return skip("torch", "PyTorch or Triton is not installed");
+        return skip("torch", "PyTorch, Triton or CuPy is not installed");
     }
     folder.write("program.py", include_str!("pytorch.py"));
     for is_expandable in ["False", "True"] {
@@ -52,10 +53,22 @@ fn replays(device: &Device, case: &str, kernel: &str) -> Outcome {
             "PYTORCH_CUDA_ALLOC_CONF",
             format!("expandable_segments:{is_expandable}"),
         );
+        command.env("CUPY_CACHE_IN_MEMORY", "1");
         let (said, summary) = identical(&mut command);
         let (tensors, kept) = (
             said.out.trim().parse::<f64>()?,
             summary["memory_bytes"].as_f64(),
+        );
+        assert_eq!(
+            summary["file"] == "code.cubin",
+            case != "cupy",
+            "{}",
+            said.err
+        );
+        assert!(
+            !said.err.contains("compiled code") && !said.err.contains("were moved"),
+            "{}",
+            said.err
         );
         assert_eq!(summary["in_graph"], case == "graph");
         assert!(
