@@ -282,7 +282,7 @@ impl Writer {
             );
             address = self.indexed(&address, &index, scale);
         } else if !self.is_tame && self.random.bool() {
-            let near_the_end = pointer.bytes - more * size + self.random.i64(-size..=0);
+            let near_the_end = pointer.bytes - more * size + self.pick(&[0, 0, -1, -size]);
             address = self.compute(64, "add.s64", &format!("{address}, {near_the_end}"));
         }
         if self.random.bool() {
@@ -403,8 +403,20 @@ impl Writer {
             );
         }
         put!(self, "bar.sync 0;");
-        for _ in 0..self.random.usize(1..5) {
+        for part in 0..self.random.usize(1..5) {
+            // Those that jump past a part that fails live to try the next.
+            let jumps = self.random.usize(..4) > 0;
+            if jumps {
+                put!(
+                    self,
+                    "and.b32 %round, %id, {}; setp.ne.u32 %p, %round, 0; @%p bra after{part};",
+                    1 << part
+                );
+            }
             self.accesses(lengths);
+            if jumps {
+                put!(self, "after{part}:");
+            }
         }
         format!(
             ".version 7.8\n.target sm_80\n.address_size 64

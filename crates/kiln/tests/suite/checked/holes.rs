@@ -19,6 +19,7 @@ kiln_testkit::tests! {
         turing_checks_the_matrix_address_of_every_lane,
         forms_for_global_memory_reach_no_other,
         a_pointer_parameter_has_eight_bytes,
+        the_limits_of_many_accesses_fit_in_the_parameters,
         a_variable_that_only_the_host_writes_is_shared,
         no_replay_that_failed_is_taken_for_good,
 }
@@ -156,6 +157,29 @@ fn a_pointer_parameter_has_eight_bytes(device: &Device) -> Outcome {
     let (mut x, secret) = (stream.zeros::<i32>(1)?, stream.zeros::<i32>(1)?);
     let launched = stream.launch_safe(&k, one(), (&mut x, secret.view(..)?.address()?));
     refused(launched, Argument, &["a value of 16 bytes"]);
+    Ok(())
+}
+
+fn the_limits_of_many_accesses_fit_in_the_parameters(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let mut x = stream.zeros::<i32>(600)?;
+    for address in ["add.s64 %a{}, %x, -4;", "mad.wide.s32 %a{}, %n, 4, %x;"] {
+        let store = |at: usize| {
+            let address = address.replace("{}", &at.to_string());
+            format!("next{at}: {address} st.global.u32 [%a{at}+{}], %n;", 4 * at)
+        };
+        let body = String::from_iter((1..=600).map(store));
+        let body = format!(".reg .b64 %a<601>; {body}");
+        let text = kiln_ptx::Module::parse(&rewrite(&body)?.0)?;
+        let parameters = &text.functions().next().unwrap().parameters;
+        assert!(parameters.iter().map(|own| own.size()).sum::<u64>() <= 4096);
+        let typed = ptx_text("", &body).replace(" k(", " _Z1kPii(");
+        let k = load(device, typed)?.safe_kernel("k")?;
+        stream.launch_safe(&k, one(), (&mut x, -1))?;
+        assert_eq!(stream.download(&x)?, [-1; 600]);
+        stream.launch_safe(&k, one(), (x.view_mut(1..)?, -1))?;
+        fails(&stream, &["at byte 2396"]);
+    }
     Ok(())
 }
 

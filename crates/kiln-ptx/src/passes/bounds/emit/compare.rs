@@ -97,6 +97,37 @@ impl Emitter<'_> {
     pub(super) fn fails(&mut self, test: &Test, inputs: &Inputs) -> String {
         let is_fixed = inputs.extra.is_none();
         let fails = match (test.subject.term, test.subject.region, &inputs.term) {
+            // The parameters may have only 4 KiB in all.
+            (Term::Anchor(_) | Term::Element(..), Some(region @ Region::Slot(slot)), index)
+                if self.words.len() >= 2 * MOST_WORDS =>
+            {
+                let mut address = self.compute(
+                    Type::U64,
+                    "ld.param.u64",
+                    format_args!("[$v{}+{}]", slot.parameter, slot.offset),
+                );
+                if let (Term::Element(_, form), Some((index, _))) = (test.subject.term, index) {
+                    let opcode = if form.is_signed {
+                        "mad.wide.s32"
+                    } else {
+                        "mad.wide.u32"
+                    };
+                    address = self.compute(
+                        Type::U64,
+                        opcode,
+                        format_args!("{index}, {}, {address}", form.scale),
+                    );
+                }
+                let term = Some((address, Type::U64));
+                self.strays(
+                    region,
+                    test,
+                    &Inputs {
+                        term,
+                        ..inputs.clone()
+                    },
+                )
+            }
             (Term::Element(_, index), Some(Region::Slot(slot)), Some((value, _))) => {
                 self.is_no_element(window(test, slot), index, value)
             }
@@ -172,17 +203,17 @@ impl Emitter<'_> {
                 let outside = self.compare("ge", *ty, &offset, &count);
                 self.or_misaligned(outside, test, inputs)
             }
-            (_, region, _) => {
-                let ends = self.ends(
-                    region.expect("a search is written apart"),
-                    test.subject.reach,
-                );
-                let touched = self.touched(test, inputs);
-                let outside = self.is_outside(&touched, &ends);
-                self.or_misaligned(outside, test, inputs)
-            }
+            (_, region, _) => self.strays(region.expect("a search is written apart"), test, inputs),
         };
         self.guarded(fails, inputs)
+    }
+
+    /// Compares an address with both ends of its region, which needs no word for this test alone.
+    fn strays(&mut self, region: Region, test: &Test, inputs: &Inputs) -> String {
+        let ends = self.ends(region, test.subject.reach);
+        let touched = self.touched(test, inputs);
+        let outside = self.is_outside(&touched, &ends);
+        self.or_misaligned(outside, test, inputs)
     }
 
     /// Compares the index, which saves the 64-bit arithmetic on the address.
