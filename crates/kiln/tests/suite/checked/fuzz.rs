@@ -195,13 +195,13 @@ impl Writer {
     /// Something that a proof about `address` must notice.
     fn disturbed(&mut self, address: &str) -> String {
         let step = self.pick(&[1, 2, 4, 8, 64]);
-        match self.random.usize(..5) {
+        match self.random.usize(..7) {
             0 => {
                 let opcode = self.pick(&["or.b64", "xor.b64"]);
                 let round = self.compute(64, "and.b64", &format!("{address}, -16"));
                 self.compute(64, opcode, &format!("{round}, {step}"))
             }
-            1 => {
+            1 | 4 => {
                 let round = self.compute(64, "and.b64", &format!("{address}, -16"));
                 let skew = self.compute(64, "ld.param.u64", "[pair+16]");
                 self.compute(64, "add.s64", &format!("{round}, {skew}"))
@@ -216,6 +216,10 @@ impl Writer {
                 put!(self, ".reg .b64 {copy};");
                 self.sometimes(&format!("mov.u64 {copy}, {address};"));
                 copy
+            }
+            5 => {
+                self.sometimes(&format!("ld.param.u64 {address}, [b];"));
+                address.into()
             }
             _ => self.compute(64, "add.s64", &format!("{address}, {}", 1i64 << 32)),
         }
