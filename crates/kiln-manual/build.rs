@@ -1,7 +1,7 @@
 //! Turns the README and every page under `docs/` into doctests.
 //!
 //! A `rust` block with a `main` runs as it is. Any other is a fragment, and is given the names that
-//! the README's example defines, so that the pages need no hidden lines.
+//! the guide's first program defines, so that the pages need no hidden lines.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};

@@ -18,7 +18,7 @@ use crate::raw;
 #[path = "../../kiln/examples/decoder/model.rs"]
 mod example;
 
-use example::{BLOCK, Batch, Model, PAGE, Rows, Shape, Tensor};
+use example::{BLOCK, Batch, Mode, Model, PAGE, Rows, Shape, Tensor};
 
 const PROMPT: usize = 64;
 
@@ -31,10 +31,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         true => (Shape::llama(2, 256, 1000), 4),
         false => (Shape::llama(16, 2048, 128_256), 128),
     };
-    let model = Model::seeded(&stream, shape)?;
+    // SAFETY: each round fills the capacity, and the next starts over.
+    let model = Model::seeded(&stream, shape, unsafe { Mode::unchecked() })?;
+    let checked = Model::seeded(&stream, shape, Mode::CHECKED)?;
     [1, 8]
         .into_iter()
-        .try_for_each(|sequences| compare(bench, &stream, &model, sequences, steps))?;
+        .try_for_each(|sequences| compare(bench, &stream, [&model, &checked], sequences, steps))?;
 
     // The ceiling that the rates above are a share of.
     let len = if bench.quick { 1 << 20 } else { 1 << 30 };
@@ -55,20 +57,17 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 fn compare(
     bench: &mut Bench,
     stream: &Stream,
-    model: &Model,
+    [model, checked]: [&Model; 2],
     sequences: usize,
     steps: usize,
 ) -> Result<()> {
     let prompts = vec![(0..PROMPT as u32).collect(); sequences];
     let mut batch = Batch::new(stream, model, &prompts, PROMPT + steps + 1)?;
     batch.blas = Some(Blas::new(stream)?);
-    // SAFETY: here and below, a round fills the capacity, and the next starts over.
-    let step = |queue: &Recorder, batch: &mut Batch<'_>| unsafe { batch.step(queue, 1) };
-    // SAFETY: as above.
-    let prefilled =
-        unsafe { batch.step(stream, PROMPT) }.and_then(|()| stream.download(&batch.tokens))?;
-    // SAFETY: as above.
-    (0..steps).try_for_each(|_| unsafe { batch.step(stream, 1) })?;
+    let step = |queue: &Recorder, batch: &mut Batch<'_>| batch.step(queue, 1);
+    batch.step(stream, PROMPT)?;
+    let prefilled = stream.download(&batch.tokens)?;
+    (0..steps).try_for_each(|_| batch.step(stream, 1))?;
     let expected = stream.download(&batch.tokens)?;
 
     let peer = Cudarc::Fastest.stream(stream.device())?;
@@ -80,6 +79,9 @@ fn compare(
         step(rec, &mut batch)
     })?;
     let mut optimized = stream.record(|rec| step(rec, &mut batch))?;
+    batch.model = checked;
+    let mut safe = stream.record(|rec| step(rec, &mut batch))?;
+    batch.model = model;
     let batch = &RefCell::new(batch);
     let start_over = |batch: &mut Batch<'_>| {
         stream.write(&mut batch.tokens, &prefilled)?;
@@ -101,6 +103,7 @@ fn compare(
     for other in [
         logits_after(&mut || Ok(captured.graph.launch()?))?,
         logits_after(&mut || Ok(stream.replay(&mut optimized)?))?,
+        logits_after(&mut || Ok(stream.replay(&mut safe)?))?,
     ] {
         let squares =
             |of: &dyn Fn(usize) -> f32| (0..plain.len()).map(|i| of(i).powi(2)).sum::<f32>();
@@ -109,7 +112,7 @@ fn compare(
     }
 
     type Once<'a> = Box<dyn FnMut(&mut Batch<'_>) -> Result<()> + 'a>;
-    let rows: [(&str, Once<'_>); 6] = [
+    let rows: [(&str, Once<'_>); 7] = [
         (
             "cudarc, captured",
             Box::new(|_| Ok(captured.graph.launch()?)),
@@ -117,6 +120,10 @@ fn compare(
         (
             "kiln, optimised",
             Box::new(|_| Ok(stream.replay(&mut optimized)?)),
+        ),
+        (
+            "kiln, a graph with its bounds checked",
+            Box::new(|_| Ok(stream.replay(&mut safe)?)),
         ),
         (
             "kiln, a graph",
@@ -136,14 +143,13 @@ fn compare(
         ),
         (
             "kiln, on a stream",
-            // SAFETY: as above.
-            Box::new(|batch| Ok(unsafe { batch.step(stream, 1) }?)),
+            Box::new(|batch| Ok(batch.step(stream, 1)?)),
         ),
     ];
     let title = format!("A decoder's step at batch {sequences}; the rate is of its weights");
     let mut comparison = Comparison::new(title, steps, 5).moving(weight_bytes(model));
     for (index, (name, mut once)) in rows.into_iter().enumerate() {
-        let (peer, mut expected) = (&peer, (index >= 2).then(|| expected.clone()));
+        let (peer, mut expected) = (&peer, (index >= 3).then(|| expected.clone()));
         comparison.row(name, move |phase| {
             let batch = &mut *batch.borrow_mut();
             if phase == Phase::Run {

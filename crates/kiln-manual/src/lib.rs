@@ -12,7 +12,7 @@ include!(concat!(env!("OUT_DIR"), "/pages.rs"));
 
 /// What a fragment may use without defining it.
 #[derive(Debug)]
-#[allow(missing_docs, reason = "each is as in the README's example")]
+#[allow(missing_docs, reason = "each is as in the guide's first program")]
 pub struct Scene {
     pub folder: TempDir,
     pub device: Device,

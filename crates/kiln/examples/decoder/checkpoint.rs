@@ -8,9 +8,9 @@ use kiln::{Error, Result, Stream};
 use safetensors::{Dtype, SafeTensors};
 use serde_json::Value;
 
-use crate::model::{Model, Shape};
+use crate::model::{Mode, Model, Shape};
 
-pub fn load(stream: &Stream, path: &Path) -> Result<Model> {
+pub fn load(stream: &Stream, path: &Path, mode: Mode) -> Result<Model> {
     let config_path = path.with_file_name("config.json");
     let in_file = |path: &Path, error: &dyn std::fmt::Display| {
         Error::other(format!("{}: {error}", path.display()))
@@ -29,7 +29,7 @@ pub fn load(stream: &Stream, path: &Path) -> Result<Model> {
     }
 
     let is_tied = file.tensor("lm_head.weight").is_err();
-    Model::new(stream, shape, is_tied, |_, name, size| {
+    Model::new(stream, shape, mode, is_tied, |_, name, size| {
         let tensor = file.tensor(name).map_err(|e| in_file(path, &e))?;
         let found = tensor.shape();
         if found != size && (size[0] != 1 || found != &size[1..]) {

@@ -10,7 +10,7 @@ use clap::Parser;
 use kiln::interop::cudarc::Blas;
 use kiln::prelude::*;
 use kiln::{Error, Result};
-use model::{Batch, Model, Shape};
+use model::{Batch, Mode, Model, Shape};
 
 /// Decodes with a Llama-style model on a stream and in graphs. It needs CUDA.
 #[derive(Parser)]
@@ -41,6 +41,9 @@ struct Flags {
     /// Multiplies several rows with the decoder's own kernel too.
     #[arg(long)]
     no_cublas: bool,
+    /// Launches the kernels with no checks of their bounds, which is faster.
+    #[arg(long)]
+    unchecked: bool,
     /// Writes the tokens, and the logits of the last ones, to this JSON file.
     #[arg(long)]
     save: Option<PathBuf>,
@@ -58,11 +61,17 @@ enum Way {
 fn main() -> Result<()> {
     let flags = Flags::parse();
     let stream = Device::best()?.stream()?;
+    let mode = match flags.unchecked {
+        // SAFETY: the prompt's tokens are checked below. They and one for each step fill the capacity.
+        true => unsafe { Mode::unchecked() },
+        false => Mode::CHECKED,
+    };
     let model = match &flags.weights {
-        Some(path) => checkpoint::load(&stream, path)?,
+        Some(path) => checkpoint::load(&stream, path, mode)?,
         None => Model::seeded(
             &stream,
             Shape::llama(flags.layers, flags.width, flags.vocabulary),
+            mode,
         )?,
     };
     let (vocabulary, capacity) = (
@@ -92,11 +101,8 @@ fn main() -> Result<()> {
         let mut batch = Batch::new(&stream, &model, &prompts, capacity)?;
         batch.temperature = flags.temperature;
         batch.blas = (!flags.no_cublas).then(|| Blas::new(&stream)).transpose()?;
-        // SAFETY: the prompt and one token for each step fill the capacity.
-        unsafe {
-            batch.step(&stream, flags.prompt.len())?;
-            decode(&stream, &mut batch, way, usize::from(flags.tokens) - 1)?;
-        }
+        batch.step(&stream, flags.prompt.len())?;
+        decode(&stream, &mut batch, way, usize::from(flags.tokens) - 1)?;
         let result = (
             stream.download(&batch.tokens)?,
             stream.download(&batch.logits)?,
@@ -130,13 +136,10 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// # Safety
-/// Each sequence has room for `steps` more tokens.
-unsafe fn decode(stream: &Stream, batch: &mut Batch<'_>, way: Way, steps: usize) -> Result<()> {
+fn decode(stream: &Stream, batch: &mut Batch<'_>, way: Way, steps: usize) -> Result<()> {
     let record = |rec: &Recorder, batch: &mut Batch<'_>| {
         rec.set_serial(way == Way::SerialGraph);
-        // SAFETY: the caller's promise.
-        unsafe { batch.step(rec, 1) }
+        batch.step(rec, 1)
     };
     let mut graph = (way != Way::Stream)
         .then(|| stream.record(|rec| record(rec, batch)))
@@ -150,8 +153,7 @@ unsafe fn decode(stream: &Stream, batch: &mut Batch<'_>, way: Way, steps: usize)
     let began = Instant::now();
     for _ in 0..steps {
         let Some(graph) = &mut graph else {
-            // SAFETY: the caller's promise.
-            unsafe { batch.step(stream, 1)? };
+            batch.step(stream, 1)?;
             continue;
         };
         if way == Way::RecordedEachStep {

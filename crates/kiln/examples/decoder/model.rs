@@ -1,5 +1,8 @@
 //! A Llama-style decoder with a paged cache. One function serves a stream and a recorder.
 
+#[path = "mode.rs"]
+mod mode;
+
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::{Gemm, GemmConfig};
 use half::bf16;
@@ -8,6 +11,8 @@ use kiln::interop::cudarc::Blas;
 use kiln::launch::{also_reads, also_writes};
 use kiln::prelude::*;
 use kiln::{Error, Result};
+use mode::Code;
+pub use mode::Mode;
 
 pub const SOURCE: &str = include_str!("kernels.cu");
 pub const BLOCK: usize = 256;
@@ -89,7 +94,8 @@ pub struct Model {
     /// The embedding serves if there is none.
     pub unembedding: Option<Tensor>,
     pub frequencies: Constant<f32>,
-    kernels: [Kernel; 10],
+    mode: Mode,
+    kernels: [Code; 10],
 }
 
 impl Model {
@@ -97,6 +103,7 @@ impl Model {
     pub fn new(
         stream: &Stream,
         shape: Shape,
+        mode: Mode,
         is_tied: bool,
         mut tensor: impl FnMut(&Module, &str, [usize; 2]) -> Result<Tensor>,
     ) -> Result<Self> {
@@ -135,9 +142,10 @@ impl Model {
         };
         let layers = (0..shape.layers).map(layer).collect::<Result<_>>()?;
         let frequency = |pair| shape.theta.powf(-2.0 * pair as f32 / head as f32);
-        let kernel = |name| module.kernel(name);
+        let kernel = |name| mode.kernel(&module, name);
         Ok(Self {
             shape,
+            mode,
             layers,
             embedding: get("model.embed_tokens", [vocabulary, width])?,
             norm: get("model.norm", [1, width])?,
@@ -161,19 +169,17 @@ impl Model {
     }
 
     /// Random weights, the same each time.
-    pub fn seeded(stream: &Stream, shape: Shape) -> Result<Self> {
+    pub fn seeded(stream: &Stream, shape: Shape, mode: Mode) -> Result<Self> {
         let mut seed = 0u32;
-        Self::new(stream, shape, true, |module, _, [rows, columns]| {
+        Self::new(stream, shape, mode, true, |module, _, [rows, columns]| {
             let (len, spread) = (rows * columns, (3.0 / columns as f32).sqrt());
             let mean = if rows == 1 { 1f32 } else { 0.0 };
             seed += 1;
-            // SAFETY: the kernel writes each element.
-            unsafe {
-                let mut weight = stream.uninit(len)?;
-                let args = (&mut weight, seed, mean, spread, len as i32);
-                stream.launch(&module.kernel("randomize")?, Dims::covering(len), args)?;
-                Ok(weight)
-            }
+            let mut weight = mode.output(stream, len)?;
+            let args = (&mut weight, seed, mean, spread, len as i32);
+            mode.kernel(module, "randomize")?
+                .launch(stream, Dims::covering(len), args)?;
+            Ok(weight)
         })
     }
 }
@@ -191,7 +197,7 @@ pub struct Cache {
 
 /// Sequences that are decoded together. All that changes from step to step is on the device.
 pub struct Batch<'m> {
-    model: &'m Model,
+    pub model: &'m Model,
     pub sequences: usize,
     /// The most tokens in a sequence.
     pub capacity: usize,
@@ -242,10 +248,7 @@ impl<'m> Batch<'m> {
     }
 
     /// Passes the next `length` tokens of each sequence through the model, and samples one more.
-    ///
-    /// # Safety
-    /// Whenever the work runs, each sequence has room for that token.
-    pub unsafe fn step(&mut self, queue: &impl Enqueue, length: usize) -> Result<()> {
+    pub fn step(&mut self, queue: &impl Enqueue, length: usize) -> Result<()> {
         let (model, shape) = (self.model, self.model.shape);
         let [
             embed,
@@ -265,25 +268,20 @@ impl<'m> Batch<'m> {
             [shape.width, shape.kv_heads * shape.head, self.capacity].map(|n| n as i32);
         let blocks = |count: usize| Dims::grid(count).block(BLOCK);
 
-        // SAFETY: each launch has the geometry that its kernel's comment asks for, and writes all
-        // of its new output. The tables point to the pages that are declared.
-        unsafe {
-            let norm = |x: &Tensor, weight: &Tensor, stride: usize| {
-                let mut out = queue.uninit::<bf16>(x.len() / stride)?;
-                let args = (x, weight, &mut out, width, stride as i32, shape.epsilon);
-                queue.launch(rms_norm, blocks(count / stride), args)?;
-                Result::<_>::Ok(out)
+        let norm = |x: &Tensor, weight: &Tensor, stride: usize| {
+            let mut out = model.mode.output(queue, x.len() / stride)?;
+            let args = (x, weight, &mut out, width, stride as i32, shape.epsilon);
+            rms_norm.launch(queue, blocks(count / stride), args)?;
+            Result::<_>::Ok(out)
+        };
+        let mut project_into = |weight: &Tensor, x: &Tensor, out: &mut Tensor, count: usize| {
+            let (inputs, outputs) = (x.len() / count, out.len() / count);
+            let Some(blas) = self.blas.as_mut().filter(|_| count > 1) else {
+                let dims = Dims::covering([outputs * 32, count]).block([BLOCK, 1]);
+                return matvec.launch(queue, dims, (weight, x, out, inputs as i32, outputs as i32));
             };
-            let mut project_into = |weight: &Tensor, x: &Tensor, out: &mut Tensor, count: usize| {
-                let (inputs, outputs) = (x.len() / count, out.len() / count);
-                let Some(blas) = self.blas.as_mut().filter(|_| count > 1) else {
-                    let dims = Dims::covering([outputs * 32, count]).block([BLOCK, 1]);
-                    return queue.launch(
-                        matvec,
-                        dims,
-                        (weight, x, out, inputs as i32, outputs as i32),
-                    );
-                };
+            // SAFETY: the product stays in the three matrices that are lent.
+            unsafe {
                 blas.lend(queue, |blas, loan| {
                     let (weight, x) = (loan.slice(weight)?, loan.slice(x)?);
                     Ok(blas.gemm(
@@ -293,86 +291,88 @@ impl<'m> Batch<'m> {
                         &mut loan.slice_mut(out)?,
                     )?)
                 })
-            };
-            let mut project = |weight: &Tensor, x: &Tensor| {
-                let mut out = queue.uninit(weight.len() / (x.len() / count) * count)?;
-                project_into(weight, x, &mut out, count).map(|()| out)
-            };
-            let combine = |kernel, x: &mut Tensor, y: Tensor| {
-                queue.launch(
-                    kernel,
-                    Dims::covering(y.len()).block(BLOCK),
-                    (x, &y, y.len() as i32),
-                )
-            };
-
-            let mut x = queue.uninit::<bf16>(count * shape.width)?;
-            let args = (
-                &model.embedding,
-                &self.tokens,
-                start,
-                rows,
-                capacity,
-                &mut x,
-                width,
-            );
-            queue.launch(embed, blocks(count), args)?;
-            for (layer, Cache { table, pages }) in model.layers.iter().zip(&mut self.caches) {
-                let normed = norm(&x, &layer.norms[0], 1)?;
-                let [q, k, v] = layer.qkv.each_ref().map(|weight| project(weight, &normed));
-                let (mut q, mut k, v) = (q?, k?, v?);
-                for (x, heads) in [(&mut q, shape.heads), (&mut k, shape.kv_heads)] {
-                    let dims = Dims::grid([heads, count]).block(shape.head / 2);
-                    queue.launch(rope, dims, (x, &model.frequencies, start, rows))?;
-                }
-                let args = (
-                    &k,
-                    &v,
-                    &*table,
-                    start,
-                    rows,
-                    kv_width,
-                    also_writes(&mut *pages),
-                );
-                queue.launch(store, blocks(count), args)?;
-                let (mut mixed, weights) = (
-                    queue.uninit::<bf16>(q.len())?,
-                    Local::<f32>::new(self.capacity),
-                );
-                let args = (
-                    &q,
-                    &*table,
-                    start,
-                    rows,
-                    kv_width,
-                    &mut mixed,
-                    weights,
-                    also_reads(&*pages),
-                );
-                queue.launch(attend, Dims::grid([shape.heads, count]).block(BLOCK), args)?;
-                combine(add, &mut x, project(&layer.out, &mixed)?)?;
-
-                let normed = norm(&x, &layer.norms[1], 1)?;
-                let mut gate = project(&layer.gate_up[0], &normed)?;
-                combine(swiglu, &mut gate, project(&layer.gate_up[1], &normed)?)?;
-                combine(add, &mut x, project(&layer.down, &gate)?)?;
             }
+        };
+        let mut project = |weight: &Tensor, x: &Tensor| {
+            let mut out = model
+                .mode
+                .output(queue, weight.len() / (x.len() / count) * count)?;
+            project_into(weight, x, &mut out, count).map(|()| out)
+        };
+        let combine = |kernel: &Code, x: &mut Tensor, y: Tensor| {
+            kernel.launch(
+                queue,
+                Dims::covering(y.len()).block(BLOCK),
+                (x, &y, y.len() as i32),
+            )
+        };
 
-            let (last, logits) = (norm(&x, &model.norm, length)?, &mut self.logits);
-            let unembedding = model.unembedding.as_ref().unwrap_or(&model.embedding);
-            project_into(unembedding, &last, logits, self.sequences)?;
+        let mut x = model.mode.output(queue, count * shape.width)?;
+        let args = (
+            &model.embedding,
+            &self.tokens,
+            start,
+            rows,
+            capacity,
+            &mut x,
+            width,
+        );
+        embed.launch(queue, blocks(count), args)?;
+        for (layer, Cache { table, pages }) in model.layers.iter().zip(&mut self.caches) {
+            let normed = norm(&x, &layer.norms[0], 1)?;
+            let [q, k, v] = layer.qkv.each_ref().map(|weight| project(weight, &normed));
+            let (mut q, mut k, v) = (q?, k?, v?);
+            for (x, heads) in [(&mut q, shape.heads), (&mut k, shape.kv_heads)] {
+                let dims = Dims::grid([heads, count]).block(shape.head / 2);
+                rope.launch(queue, dims, (x, &model.frequencies, start, rows))?;
+            }
             let args = (
-                &*logits,
-                shape.vocabulary as i32,
-                self.temperature,
+                &k,
+                &v,
+                &*table,
                 start,
                 rows,
-                &mut self.tokens,
-                capacity,
+                kv_width,
+                also_writes(&mut *pages),
             );
-            queue.launch(sample, Dims::grid(self.sequences).block(1024), args)?;
-            queue.launch(advance, Dims::global(1), (&mut self.start, rows))
+            store.launch(queue, blocks(count), args)?;
+            let (mut mixed, weights) = (
+                model.mode.output(queue, q.len())?,
+                Local::<f32>::new(self.capacity),
+            );
+            let args = (
+                &q,
+                &*table,
+                start,
+                rows,
+                kv_width,
+                &mut mixed,
+                weights,
+                also_reads(&*pages),
+            );
+            attend.launch(queue, Dims::grid([shape.heads, count]).block(BLOCK), args)?;
+            combine(add, &mut x, project(&layer.out, &mixed)?)?;
+
+            let normed = norm(&x, &layer.norms[1], 1)?;
+            let mut gate = project(&layer.gate_up[0], &normed)?;
+            combine(swiglu, &mut gate, project(&layer.gate_up[1], &normed)?)?;
+            combine(add, &mut x, project(&layer.down, &gate)?)?;
         }
+
+        let (last, logits) = (norm(&x, &model.norm, length)?, &mut self.logits);
+        let unembedding = model.unembedding.as_ref().unwrap_or(&model.embedding);
+        project_into(unembedding, &last, logits, self.sequences)?;
+        let args = (
+            &*logits,
+            shape.vocabulary as i32,
+            self.temperature,
+            start,
+            rows,
+            &mut self.tokens,
+            capacity,
+        );
+        sample.launch(queue, Dims::grid(self.sequences).block(1024), args)?;
+        advance.launch(queue, Dims::global(1), (&mut self.start, rows))
     }
 }
 

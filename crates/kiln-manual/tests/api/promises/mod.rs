@@ -51,6 +51,7 @@ macro_rules! traits {
 }
 
 mod build;
+mod checked;
 mod device;
 mod graph;
 mod interop;
