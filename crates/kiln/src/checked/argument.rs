@@ -10,10 +10,13 @@ use kiln_ptx::bounds::{Limits, Slot};
 use smallvec::SmallVec;
 
 use super::{Checked, Mailbox};
+use crate::launch::shortcut::Tracked;
+use crate::launch::{self, Access, Given};
 use crate::resource::Use;
+use crate::signature::ParamKind;
 use crate::stream::Queue;
-use crate::vocabulary::{Bounds, FieldKind, Launch, Passed};
-use crate::{Kernel, Result};
+use crate::vocabulary::{Arguments, Bounds, FieldKind, Geometry, Launch, Passed};
+use crate::{Kernel, Result, track};
 
 type Words = SmallVec<[u64; 64]>;
 
@@ -91,61 +94,164 @@ impl Limits for LaunchLimits<'_> {
     }
 }
 
-impl Checked {
+/// The limits of a launch that has only numbers and views.
+struct Views<'a> {
+    slots: &'a [launch::Slot<'a>],
+    shared_bytes: usize,
+    report: [u64; 4],
+}
+
+impl Limits for Views<'_> {
     #[inline]
-    fn argument(&self, launch: &Launch, mailbox: &Mailbox, ticket: u64, words: &mut Words) {
+    fn view(&self, slot: Slot, writes: bool) -> (u64, Range<u64>) {
+        match self.slots[slot.parameter].0 {
+            Given::Memory(_, span, access) if !writes || access == Access::Exclusive => (
+                span.address(),
+                span.address()..span.address() + span.bytes as u64,
+            ),
+            _ => (0, 0..0),
+        }
+    }
+
+    fn table(&self, _: bool) -> [u64; 2] {
+        [0; 2]
+    }
+
+    #[inline]
+    fn shared_bytes(&self) -> u64 {
+        self.shared_bytes as u64
+    }
+
+    #[inline]
+    fn report(&self) -> [u64; 4] {
+        self.report
+    }
+}
+
+impl<'a> LaunchLimits<'a> {
+    fn new(launch: &'a Launch, report: [u64; 4]) -> Self {
         let bounds = launch
             .bounds
             .as_ref()
             .expect("only launches with bounds get checked code");
-        let report = [mailbox.record, mailbox.lock, ticket, self.number];
-        words.extend(self.checks().argument(&LaunchLimits {
+        Self {
             launch,
             bounds,
             report,
-        }));
+        }
+    }
+}
+
+impl Checked {
+    /// Whether a launch of numbers and views needs nothing but those to make its limits.
+    pub fn allows_shortcut(&self) -> bool {
+        let (checks, params) = (self.checks(), self.plain.signature().params());
+        let is_pointer =
+            |slot: Slot| matches!(params[slot.parameter].kind, ParamKind::Pointer { .. });
+        !self.is_optional() && checks.textures().is_empty() && checks.slots().all(is_pointer)
     }
 
     /// `launch` as a graph's driver takes it.
     pub fn complete(&self, launch: &Launch, mailbox: &Mailbox) -> Launch {
-        let (mut complete, mut words) = (launch.clone(), Words::new());
-        self.argument(launch, mailbox, mailbox.first_ticket, &mut words);
+        let limits = LaunchLimits::new(
+            launch,
+            [
+                mailbox.record,
+                mailbox.lock,
+                mailbox.first_ticket,
+                self.number,
+            ],
+        );
+        let (mut complete, words) = (
+            launch.clone(),
+            Words::from_iter(self.checks().argument(&limits)),
+        );
         complete
             .args
             .push_bytes(bytemuck::cast_slice(&words), FieldKind::Other);
         complete
     }
-}
 
-/// Enqueues a launch of checked code.
-///
-/// # Safety
-/// `launch` and `uses` were prepared for `kernel`, whose checks are `checked`.
-#[inline]
-pub(crate) unsafe fn launch(
-    queue: &Arc<Queue>,
-    kernel: &Kernel,
-    checked: &Checked,
-    launch: &Launch,
-    uses: &[Use<'_>],
-) -> Result<()> {
-    let (device, mut words) = (&queue.device, Words::new());
-    let mailbox = queue.watching.mailbox(device)?;
-    queue.with_access(uses.iter().copied(), || {
-        // Under the gate, so that tickets rise in the queue's order.
-        let ticket = device.reports().next_ticket();
-        checked.argument(launch, mailbox, ticket, &mut words);
-        let args = launch
-            .args
+    /// # Safety
+    /// `launch` and `uses` were prepared for `kernel`, whose checks these are.
+    pub unsafe fn launch(
+        &self,
+        queue: &Arc<Queue>,
+        kernel: &Kernel,
+        launch: &Launch,
+        uses: &[Use<'_>],
+    ) -> Result<()> {
+        queue.device.driver().health()?;
+        let uses = uses
             .iter()
-            .chain([(words.as_ptr(), size_of_val(&words[..]))]);
-        // SAFETY: the code reaches only its uses, which are ordered, and the queue's mailbox.
+            .map(|used| (&used.span.resource.tracker, used.write));
+        let limits = |report| LaunchLimits::new(launch, report);
+        // SAFETY: the caller's promise.
         unsafe {
-            device
-                .driver()
-                .launch(queue.handle, kernel.function(), &launch.geometry, args)?
+            self.enqueue(
+                queue,
+                kernel,
+                &launch.geometry,
+                launch.args.iter(),
+                uses,
+                limits,
+            )
+        }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch). There is one slot for each of `args`, and the kernel allows the shortcut.
+    #[inline(never)]
+    pub unsafe fn launch_views<'a>(
+        &self,
+        queue: &Arc<Queue>,
+        kernel: &Kernel,
+        geometry: &Geometry,
+        slots: &[launch::Slot<'_>],
+        args: impl Arguments,
+        uses: impl Iterator<Item = Tracked<'a>> + Clone,
+    ) -> Result<()> {
+        let limits = |report| Views {
+            slots,
+            shared_bytes: geometry.shared_bytes,
+            report,
         };
-        queue.watching.launched(ticket);
-        Ok(())
-    })
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue(queue, kernel, geometry, args, uses, limits) }
+    }
+
+    /// # Safety
+    /// `args` suit `kernel`, whose checks these are, and the limits allow only what `uses` does.
+    #[inline]
+    unsafe fn enqueue<'a, L: Limits>(
+        &self,
+        queue: &Arc<Queue>,
+        kernel: &Kernel,
+        geometry: &Geometry,
+        args: impl Arguments,
+        uses: impl Iterator<Item = Tracked<'a>> + Clone,
+        limits: impl FnOnce([u64; 4]) -> L,
+    ) -> Result<()> {
+        let (device, mut words) = (&queue.device, Words::new());
+        let mailbox = queue.watching.mailbox(device)?;
+        track::with_access(queue, uses, || {
+            // Under the gate, so that tickets rise in the queue's order.
+            let ticket = device.reports().next_ticket();
+            words.extend(self.checks().argument(&limits([
+                mailbox.record,
+                mailbox.lock,
+                ticket,
+                self.number,
+            ])));
+            let args = args.chain([(words.as_ptr(), size_of_val(&words[..]))]);
+            // SAFETY: the code reaches only its uses, which are ordered, and the queue's mailbox.
+            unsafe {
+                device
+                    .driver()
+                    .launch(queue.handle, kernel.function(), geometry, args)?
+            };
+            queue.watching.launched(ticket);
+            Ok(())
+        })
+    }
 }

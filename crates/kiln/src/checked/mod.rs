@@ -15,7 +15,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub(crate) use argument::launch;
 use kiln_ptx::bounds::Checks;
 use message::Description;
 pub(crate) use reports::{Mailbox, Reports, Watches, Watching};

@@ -111,7 +111,10 @@ impl Program {
                 waits_first: self.waits_first,
             },
             shortcut: match (&variant, &self.checked) {
-                (None, None) if !is_watched_for_nan => {
+                (None, checked)
+                    if !is_watched_for_nan
+                        && checked.as_ref().is_none_or(|own| own.allows_shortcut()) =>
+                {
                     Shortcut::new(&signature, device.facts().has_addresses)
                 }
                 _ => Shortcut::NEVER,

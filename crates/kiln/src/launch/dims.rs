@@ -47,6 +47,11 @@ impl Dims {
         }
     }
 
+    #[inline]
+    pub(super) fn has_modes(&self) -> bool {
+        self.cluster.is_some() || self.cooperative || self.dependent
+    }
+
     /// At least this many threads, rounded up to whole blocks. The kernel must check its index.
     #[inline]
     pub fn covering(threads: impl Into<Extent>) -> Self {

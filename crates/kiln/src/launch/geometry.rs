@@ -59,7 +59,7 @@ impl Geometry {
                 );
             }
         }
-        if dims.cluster.is_some() || dims.cooperative || dims.dependent {
+        if dims.has_modes() {
             self.resolve_modes(kernel, dims)?;
         }
         Ok(())

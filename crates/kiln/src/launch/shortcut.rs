@@ -63,7 +63,7 @@ impl Shortcut {
     }
 }
 
-type Tracked<'a> = (&'a Tracker<Queue>, bool);
+pub(crate) type Tracked<'a> = (&'a Tracker<Queue>, bool);
 
 /// Launches and returns the result, or returns `None` if these arguments need the general way.
 ///
@@ -80,6 +80,7 @@ pub(crate) unsafe fn launch(
     if slots.len() != shortcut.count
         || slots.len() > INLINE_ARGS
         || *kernel.device() != queue.device
+        || kernel.checked().is_some() && dims.has_modes()
     {
         return None;
     }
@@ -117,6 +118,7 @@ pub(crate) unsafe fn launch(
             queue,
             kernel,
             dims,
+            slots,
             words,
             std::slice::from_raw_parts(tracked.as_ptr().cast(), buffers),
         )
@@ -131,18 +133,19 @@ fn as_word(scalar: Scalar, bytes: &[u8]) -> Option<u64> {
 }
 
 /// # Safety
-/// `words` are the kernel's arguments, `tracked` their buffers, and the launch's contract holds.
+/// `words` are the arguments in `slots`, `tracked` their buffers, and the launch's contract holds.
 unsafe fn enqueue(
     queue: &Arc<Queue>,
     kernel: &Kernel,
     dims: &Dims,
+    slots: &[Slot<'_>],
     words: &[u64],
     tracked: &[Tracked<'_>],
 ) -> Result<()> {
     let driver = queue.device.driver();
     driver.health()?;
     let mut geometry = Geometry::default();
-    geometry.resolve(kernel, dims, 0)?;
+    geometry.resolve(kernel.plain(), dims, 0)?;
     let variables = kernel
         .variables()
         .map(|used| (&used.span.resource.tracker, used.write));
@@ -150,7 +153,13 @@ unsafe fn enqueue(
         .iter()
         .zip(&kernel.0.shortcut.sizes)
         .map(|(word, &size)| (&raw const *word, size.into()));
+    let uses = tracked.iter().copied().chain(variables);
+    if let Some(checked) = kernel.checked() {
+        kernel.allow_shared(geometry.shared_bytes)?;
+        // SAFETY: the caller's promise. Such a kernel follows no pointer but those in `slots`.
+        return unsafe { checked.launch_views(queue, kernel, &geometry, slots, args, uses) };
+    }
     // SAFETY: the caller's promise.
     let launch = || unsafe { driver.launch(queue.handle, kernel.function(), &geometry, args) };
-    track::with_access(queue, tracked.iter().copied().chain(variables), launch)
+    track::with_access(queue, uses, launch)
 }

@@ -138,14 +138,8 @@ pub trait Enqueue: Sink {
     /// on whatever the other threads wrote.
     #[inline]
     fn launch_safe(&self, kernel: &SafeKernel, dims: Dims, args: impl Args) -> Result<()> {
-        span!(
-            TRACE,
-            "launch",
-            kernel = kernel.name(),
-            recorded = !Self::RUNS_AT_ONCE
-        );
         // SAFETY: the code of a `SafeKernel` keeps to its launch's bounds, and has no other launches.
-        args.with_slots(|slots| unsafe { submit_launch(self, kernel, &dims, slots) })
+        unsafe { self.launch(kernel, dims, args) }
     }
 
     /// Names the next launch, for [`Graph::labelled`](crate::Graph::labelled) and the graph's

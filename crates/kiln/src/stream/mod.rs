@@ -118,7 +118,7 @@ impl Sink for Stream {
                 && let Some(checks) = kernel.checked()
             {
                 // SAFETY: the caller vouches for the command.
-                return unsafe { checked::launch(&self.queue, kernel, checks, launch, uses) };
+                return unsafe { checks.launch(&self.queue, kernel, launch, uses) };
             }
             // SAFETY: `with_access` orders it; the caller vouches for the command.
             self.queue.with_access(uses.iter().copied(), || unsafe {
