@@ -49,12 +49,16 @@ pub(super) fn owns(context: CUcontext) -> bool {
 }
 
 /// The emulator runs PTX, and its reports give source lines. It has no optimiser to link with.
-pub(super) fn adapt<'a>(options: &'a BuildOptions, device: &DeviceInfo) -> Cow<'a, BuildOptions> {
+pub(super) fn adapt<'a>(
+    options: &'a BuildOptions,
+    device: &DeviceInfo,
+    has_source: bool,
+) -> Cow<'a, BuildOptions> {
     if !device.is_emulated() {
         return Cow::Borrowed(options);
     }
     let mut options = options.clone();
-    options.compiler.line_info = true;
+    options.compiler.line_info |= has_source;
     // LTO with JIT options stays the error that it is on a GPU.
     options.compiler.lto &= !options.jit.is_empty();
     Cow::Owned(options)

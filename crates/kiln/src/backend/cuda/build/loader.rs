@@ -129,7 +129,8 @@ impl<'a> Loader<'a> {
         units: &[&Unit],
         options: &BuildOptions,
     ) -> Result<(Binary, BuildReport)> {
-        let options = &*emulator::adapt(options, self.device);
+        let has_source = units.iter().any(|unit| matches!(unit, Unit::Text(_)));
+        let options = &*emulator::adapt(options, self.device, has_source);
         let (jit, to) = (&options.jit, self.destination(options)?);
         jit.check(self.device)?;
         let mut inputs = super::compile_units(units, to, options)?;
