@@ -201,7 +201,7 @@ def main() -> int:
             print(f"{name}: {result if isinstance(result, str) else f'{len(result)} kernels'}")
         return int(len(results) != len(SAMPLE) or any(isinstance(result, str) for result in results.values()))
 
-    files = built = agreeing = differing = in_nvcc = 0
+    files = built = agreeing = differing = unexplained = in_nvcc = 0
     for case in cases:
         expected = ask_nvcc(case, deps, args.timeout)
         print(f"{case.path.parent.name}/{case.path.name}: ", end="", flush=True)
@@ -220,12 +220,15 @@ def main() -> int:
             print(f"FAILED: {found or 'no kernels'}", flush=True)
             continue
         wrong = [symbol for symbol, sizes in found.items() if expected.get(symbol) != sizes]
+        # CuTe gives NVRTC a tensor map of its own, aligned to 64 bytes where CUDA 13's is aligned to 128.
+        explained = [symbol for symbol in wrong if "AuxTmaParams" in symbol and symbol in expected]
         built, agreeing, differing = built + 1, agreeing + len(found) - len(wrong), differing + len(wrong)
+        unexplained += len(wrong) - len(explained)
         print(f"{len(found)} of nvcc's {len(expected)} kernels in {time.monotonic() - start:.1f} s", flush=True)
         for symbol in wrong:
             print(f"  DIFFERS: {symbol} takes {found[symbol]}; nvcc's takes {expected.get(symbol)}")
     print(f"{built} of {files} files built; {agreeing} kernels agree and {differing} differ; nvcc made {in_nvcc}")
-    return int(differing > 0 or built < 0.9 * files)
+    return int(unexplained > 0 or built < 0.9 * files)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 pub fn run(args: Args, global: &Global) -> Outcome {
     #[cfg(target_os = "linux")]
     return session::run(args, global);

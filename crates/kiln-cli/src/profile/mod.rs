@@ -41,6 +41,7 @@ enum Format {
     Trace,
 }
 
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 pub fn run(args: Args, global: &Global) -> Outcome {
     #[cfg(target_os = "linux")]
     return session::run(args, global);

@@ -10,6 +10,7 @@ pub(super) const PAGE: usize = 4096;
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 pub(super) unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))]
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
     // SAFETY: all offsets are below `bytes`, the stores are aligned, and x86-64 always has SSE2.
