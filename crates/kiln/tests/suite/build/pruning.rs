@@ -429,7 +429,9 @@ fn int64_is_long_in_a_file_with_host_headers() -> Outcome {
 fn a_file_with_host_code_runs(device: &Device) -> Outcome {
     let text = "#include <torch/extension.h>
         const float step = 0.5f; const float twice = 2 * step; float* y;
-        template <int N> __global__ void ramp(float* y) { y[threadIdx.x] = at::Half(2049.0f) + N * twice * threadIdx.x; }
+        template <int N> __global__ void ramp(float* y) {
+            y[threadIdx.x] = at::Half(2049.0f) + N * twice * threadIdx.x + std::conj(c10::complex<float>(0, 8)).imag();
+        }
         int main() { cudaMalloc(&y, 8); ramp<3><<<1, 2>>>(y); }";
     let ramp = device
         .build(&Source::cuda("ramp.cu", text), &uncached())?
@@ -438,6 +440,6 @@ fn a_file_with_host_code_runs(device: &Device) -> Outcome {
     let mut y = stream.zeros::<f32>(2)?;
     // SAFETY: each of the two threads writes its own element.
     unsafe { stream.launch(&ramp, Dims::global(2), (&mut y,))? };
-    assert_eq!(stream.download(&y)?, [2048.0, 2051.0]);
+    assert_eq!(stream.download(&y)?, [2040.0, 2043.0]);
     Ok(())
 }

@@ -61,6 +61,9 @@ template <class T> struct scalar_value_type<complex<T>> { using type = T; };
 }
 namespace at { using namespace c10; }
 namespace torch { using namespace at; }
+namespace std {
+template <class T> __KILN_FN constexpr c10::complex<T> conj(const c10::complex<T>& z) { return {z.real_, -z.imag_}; }
+}
 
 __KILN_FN float gpuAtomicAdd(float* at, float value) { return atomicAdd(at, value); }
 __KILN_FN int gpuAtomicAdd(int* at, int value) { return atomicAdd(at, value); }
