@@ -34,6 +34,7 @@ pub struct Error {
         feature = "tuner",
         serde(default, skip_serializing_if = "std::ops::Not::not")
     )]
+    #[cfg_attr(not(feature = "tuner"), allow(dead_code))]
     is_outside: bool,
 }
 
