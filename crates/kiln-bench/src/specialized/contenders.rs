@@ -48,7 +48,7 @@ struct Ours {
     safe: Option<SafeKernel>,
     dims: Dims,
     /// One for each array, and the same as a constant where it suits one.
-    memory: Vec<(Buffer<u8>, Option<Constant<u8>>)>,
+    memory: Vec<(Buffer<u8>, Option<Constant<u64>>)>,
 }
 
 /// It has memory of its own, since kiln assumes less of a buffer whose address was taken.
@@ -91,7 +91,14 @@ impl Prepared {
         let args = job.arguments(kernel.signature().params())?;
         let (grid, block, shared) = job.geometry()?;
         let upload = |array: &Array| {
-            let constant = (array.suits_a_constant()).then(|| stream.constant(&array.bytes));
+            let sizes = || {
+                array
+                    .bytes
+                    .chunks(8)
+                    .map(bytemuck::pod_read_unaligned::<u64>)
+            };
+            let constant =
+                (array.suits_a_constant()).then(|| stream.constant(&Vec::from_iter(sizes())));
             anyhow::Ok((stream.upload(&array.bytes)?, constant.transpose()?))
         };
         let memory = arrays(&args).map(upload).collect::<Result<_>>()?;
@@ -175,7 +182,7 @@ impl Prepared {
 
 fn list<'a>(
     args: &[Arg],
-    memory: &'a mut [(Buffer<u8>, Option<Constant<u8>>)],
+    memory: &'a mut [(Buffer<u8>, Option<Constant<u64>>)],
     with_constants: bool,
 ) -> ArgList<'a> {
     let (mut list, mut memory) = (ArgList::new(), memory.iter_mut());

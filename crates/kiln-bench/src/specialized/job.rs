@@ -195,11 +195,9 @@ fn encode(scalar: Scalar, values: impl Iterator<Item = f64>) -> Result<Vec<u8>> 
 }
 
 impl Array {
-    /// Whether it is a small array of integers that the kernel only reads, such as a tensor's strides.
+    /// Whether it is a small array of `size_t` that the kernel only reads, such as a tensor's strides.
     pub fn suits_a_constant(&self) -> bool {
-        use Scalar::{Bf16, F16, F32, F64};
-        let is_float = matches!(self.scalar, F16 | Bf16 | F32 | F64);
-        !self.is_output && !is_float && self.bytes.len() <= CONSTANT_BYTES
+        !self.is_output && self.scalar == Scalar::U64 && self.bytes.len() <= CONSTANT_BYTES
     }
 
     /// Fails unless this output's `got` is nvcc's `expected`, but for the rounding of floats.

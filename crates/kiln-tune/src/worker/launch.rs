@@ -30,7 +30,7 @@ pub struct BufferArg {
     pub is_writable: bool,
     pub memory: Shared,
     /// The same contents, which a specialised launch passes in place of `memory`.
-    pub constant: Option<Constant<u8>>,
+    pub constant: Option<Constant<u32>>,
     target: Type,
 }
 
@@ -188,7 +188,10 @@ impl Launch {
                         }
                         true => list.push_as(arg.target, memory.view_mut(data)?),
                         false => match &arg.constant {
-                            Some(constant) => list.push_as(arg.target, constant),
+                            Some(words) => {
+                                let bytes = words.view(..)?.cast::<u8>()?;
+                                list.push_as(arg.target, bytes.view(..data.len())?)
+                            }
                             None => list.push_as(arg.target, memory.view(data)?),
                         },
                     };

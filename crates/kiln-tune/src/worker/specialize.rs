@@ -35,7 +35,9 @@ impl Launch {
         let started = Instant::now();
         for buffer in self.buffers.iter_mut().filter(|b| suits_a_constant(b)) {
             let bytes = buffer.memory.borrow().download_first(stream)?;
-            buffer.constant = Some(stream.constant(&bytes)?);
+            // As bytes, any eight in a row might look like an address, and would not be compiled in.
+            let words: Vec<u32> = bytemuck::pod_collect_to_vec(&bytes);
+            buffer.constant = Some(stream.constant(&words)?);
         }
         let specialized = self.with_args(|dims, args| self.kernel.specialize(dims, args));
         self.kernel = specialized.map_err(|error| match error.kind() {
