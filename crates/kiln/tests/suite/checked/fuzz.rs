@@ -204,7 +204,12 @@ impl Writer {
             1 | 4 => {
                 let round = self.compute(64, "and.b64", &format!("{address}, -16"));
                 let skew = self.compute(64, "ld.param.u64", "[pair+16]");
-                self.compute(64, "add.s64", &format!("{round}, {skew}"))
+                let skewed = self.compute(64, "add.s64", &format!("{round}, {skew}"));
+                if self.random.bool() {
+                    return skewed;
+                }
+                self.sometimes(&format!("mov.u64 {address}, {skewed};"));
+                address.into()
             }
             2 => {
                 self.sometimes(&format!("add.s64 {address}, {address}, {step};"));
