@@ -79,7 +79,10 @@ impl Writer {
     }
 
     fn pointer(&mut self, lengths: [i64; 4]) -> Pointer {
-        let own = self.random.usize(..if self.is_tame { 11 } else { 13 });
+        // Pointer parameters have the most proofs.
+        let all = if self.is_tame { 11 } else { 13 };
+        let kinds = self.pick(&[4, all, all]);
+        let own = self.random.usize(..kinds);
         let (opcode, source, space, bytes, is_writable) = match own {
             0 | 1 => ("ld.param.u64", "[a]", ".global", lengths[0], false),
             2 | 3 => ("ld.param.u64", "[b]", ".global", lengths[1], true),
@@ -158,8 +161,9 @@ impl Writer {
     /// A 32-bit index. If the kernel is tame, it is below `count`.
     fn index(&mut self, count: i64) -> String {
         let spread = self.compute(32, "rem.u32", &format!("%id, {}", count.max(1)));
-        match self.random.usize(..if self.is_tame { 1 } else { 8 }) {
-            0 | 1 => spread,
+        match self.random.usize(..if self.is_tame { 1 } else { 10 }) {
+            0 => spread,
+            1 | 8 | 9 => self.compute(32, "sub.s32", &format!("{}, {spread}", count + 2)),
             2 | 3 => {
                 let shift = self.random.i64(-3..=3);
                 self.compute(32, "add.s32", &format!("{spread}, {shift}"))
@@ -291,8 +295,9 @@ impl Writer {
             );
             address = self.indexed(&address, &index, scale);
         } else if !self.is_tame && self.random.bool() {
-            let near_the_end = pointer.bytes - more * size + self.pick(&[0, 0, -1, -size]);
-            address = self.compute(64, "add.s64", &format!("{address}, {near_the_end}"));
+            let end = pointer.bytes - more * size;
+            let near_an_end = self.pick(&[end, end, end - 1, end - size, -size]);
+            address = self.compute(64, "add.s64", &format!("{address}, {near_an_end}"));
         }
         if self.random.bool() {
             shift = if rarely(self) {
@@ -301,6 +306,9 @@ impl Writer {
                 size * self.random.i64(-4..5)
             };
             address = self.compute(64, "add.s64", &format!("{address}, {shift}"));
+        }
+        if rarely(self) {
+            pointer.space = self.pick(&["", ".global", ".shared", ".local"]);
         }
         let is_narrow = pointer.space == ".shared" && self.random.bool();
         if is_narrow {
