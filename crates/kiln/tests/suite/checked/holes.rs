@@ -18,6 +18,7 @@ kiln_testkit::tests! {
         a_matrix_needs_its_whole_warp_at_one_instruction,
         turing_checks_the_matrix_address_of_every_lane,
         forms_for_global_memory_reach_no_other,
+        a_variables_address_is_good_only_in_its_own_space,
         a_pointer_parameter_has_eight_bytes,
         the_limits_of_many_accesses_fit_in_the_parameters,
         a_variable_that_only_the_host_writes_is_shared,
@@ -142,6 +143,15 @@ fn forms_for_global_memory_reach_no_other(_: &Device) -> Outcome {
         let (_, checks) = rewrite(&format!("cvta.shared.u64 %a, tile; {access}"))?;
         assert_eq!(checks.searches(), only_global, "{access}");
     }
+    Ok(())
+}
+
+/// The fuzzer seldom tries this.
+fn a_variables_address_is_good_only_in_its_own_space(device: &Device) -> Outcome {
+    let (stream, body) = (device.stream()?, "mov.u64 %a, tile; st.u32 [%a], %n;");
+    let k = ptx(device, TILE, body)?.safe_kernel("k")?;
+    stream.launch_safe(&k, one(), (Null, 0))?;
+    fails(&stream, &["wrote 4 bytes"]);
     Ok(())
 }
 
