@@ -163,6 +163,8 @@ fn what_cannot_be_specialised_says_why(device: &Device) -> Outcome {
         KERNEL scaled(int* x) { *x = scale; }
         KERNEL counted(int* x) { *x = count++; }
         KERNEL hidden(int* x) { static int calls; *x = calls++; }
+        template <class T> __device__ T bias = 1;
+        KERNEL biased(int* x) { *x = bias<int>; }
         KERNEL apart(int* x) { *x = 1; }";
     let (module, one) = (build_both(device, text)?, Dims::global(1));
     let mut x = device.stream()?.zeros::<i32>(1)?;
@@ -170,6 +172,7 @@ fn what_cannot_be_specialised_says_why(device: &Device) -> Outcome {
         ("scaled", "`scale`"),
         ("counted", "`count`"),
         ("hidden", "calls"),
+        ("biased", "`bias<int>`"),
     ] {
         refused(
             module.kernel(kernel)?.specialize(one, (&mut x,)),

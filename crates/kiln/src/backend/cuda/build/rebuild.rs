@@ -15,7 +15,7 @@ use crate::error::bail;
 use crate::format::{
     Binary, BuildOptions, Contents, Diagnostic, Format, JitOptions, Severity, Unit,
 };
-use crate::signature::ParamKind;
+use crate::signature::{ParamKind, Type};
 use crate::vocabulary::{Assumed, Assumptions};
 use crate::{Error, ErrorKind, Result};
 
@@ -252,7 +252,7 @@ pub(super) fn parse(binary: &Binary) -> Result<Module> {
     Ok(ptx)
 }
 
-/// Whether a second module may have a copy of its own.
+/// Whether no kernel writes it, and it is outside constant memory.
 pub(super) fn never_changes(variable: &Variable, plain: &Contents) -> bool {
     match plain
         .variables
@@ -270,19 +270,19 @@ pub(super) fn never_changes(variable: &Variable, plain: &Contents) -> bool {
 }
 
 fn expect_no_state(ptx: &Module, plain: &Contents) -> Result<()> {
-    if let Some(state) = ptx
-        .variables()
-        .find(|own| own.space != Space::Shared && !never_changes(own, plain))
-    {
+    for variable in ptx.variables().filter(|own| own.space != Space::Shared) {
         let known = plain
             .variables
             .iter()
-            .find(|known| known.symbol == state.name);
-        bail!(
-            Unsupported,
-            "it uses the module's variable `{}`",
-            known.map_or(&state.name, |known| &known.name)
-        );
+            .find(|known| known.symbol == variable.name);
+        // Kernels only read it, but with no declaration it is not known to be `const`, and the host
+        // may write it. That leaves out a function's own `static`, whose symbol starts so.
+        let is_undeclared = known.is_some_and(|known| known.element == Type::Unknown)
+            && !variable.name.starts_with("_ZZ");
+        if is_undeclared || !never_changes(variable, plain) {
+            let name = known.map_or(&variable.name, |known| &known.name);
+            bail!(Unsupported, "it uses the module's variable `{name}`");
+        }
     }
     Ok(())
 }
