@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kiln_record::{Message, recording, wire};
 
@@ -50,9 +51,14 @@ impl Library {
 /// The driver calls this from `cuInit`.
 #[unsafe(no_mangle)]
 extern "system" fn InitializeInjection() -> i32 {
-    if crate::connect() {
+    // It can be called again in one process, and CUPTI takes only one subscriber.
+    static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
+    if crate::connect() && !IS_ATTACHED.load(Relaxed) {
         match attach() {
-            Ok(()) => recording::finish_at_exit(),
+            Ok(()) => {
+                IS_ATTACHED.store(true, Relaxed);
+                recording::finish_at_exit()
+            }
             Err(reason) => recording::emit(Message::Note(format!(
                 "CUDA work is not recorded: {reason}"
             ))),
