@@ -1,5 +1,6 @@
 //! Sends a build to its backend. This is all of the backends that `build` sees.
 
+use std::collections::HashMap;
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -13,8 +14,11 @@ use super::cuda::build::{self as cuda, Loader};
 use super::opencl::build::Builder;
 use crate::error::bail;
 use crate::format::{
-    Arch, Binary, BuildOptions, BuildReport, Contents, Format, Source, Unit, Variables, cubin, ptx,
+    Arch, Binary, BuildOptions, BuildReport, Contents, Format, Source, Unit, Variable, Variables,
+    cubin, ptx,
 };
+use crate::signature::Type;
+use crate::sync::{Mutex, lock};
 use crate::vocabulary::{Assumptions, ModuleHandle};
 use crate::{Backend, DeviceInfo, Result};
 
@@ -40,6 +44,28 @@ pub(crate) struct Origin {
     pub binary: Binary,
     /// Its PTX with source lines, once a checked kernel has needed it.
     pub ptx: OnceLock<Result<Arc<kiln_ptx::Module>>>,
+    pub claims: Mutex<HashMap<String, Claim>>,
+}
+
+/// Who has a variable that kernels only read, and that is not known to be `const`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Claim {
+    /// The host, which may write it.
+    Host,
+    /// A specialised kernel, whose copy would then be stale.
+    Copy,
+}
+
+impl Origin {
+    /// Whether `variable` may be used so. Of the two uses, the first that is asked for stands.
+    pub fn claim(&self, variable: &Variable, claim: Claim) -> bool {
+        variable.is_mutable
+            || variable.element != Type::Unknown
+            || *lock(&self.claims)
+                .entry(variable.symbol.clone())
+                .or_insert(claim)
+                == claim
+    }
 }
 
 /// One kernel of an [`Origin`], to be built again.

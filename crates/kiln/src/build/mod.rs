@@ -33,6 +33,7 @@ impl Device {
             options: options.clone(),
             binary: binary.clone(),
             ptx: Default::default(),
+            claims: Default::default(),
         };
         captured::tell(self.backend(), loaded.handle, &origin);
         // SAFETY: the driver has just loaded the code on this device.

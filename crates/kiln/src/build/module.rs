@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Binary, BuildReport, Diagnostic, Format};
+use crate::backend::compile::Claim;
 use crate::checked::setting::{self, Setting};
 use crate::checked::{self, SafeKernel};
 use crate::error::bail;
@@ -120,6 +121,15 @@ impl Module {
             bail!(
                 Argument,
                 "`{name}` holds {element}, but {given} was asked for"
+            );
+        }
+        if variable
+            .zip(self.program.origin.as_ref())
+            .is_some_and(|(variable, origin)| !origin.claim(variable, Claim::Host))
+        {
+            bail!(
+                Unsupported,
+                "a specialised kernel has a copy of `{name}`; ask for the variable before specialising"
             );
         }
         let symbol = c_string(variable.map_or(name, |variable| &variable.symbol))?;

@@ -28,7 +28,7 @@ pub(crate) struct Program {
     pub(super) variables: Variables,
     binary: Binary,
     /// `None` if it is itself a kernel that was built again.
-    pub(super) origin: Option<Arc<Origin>>,
+    pub origin: Option<Arc<Origin>>,
     pub(super) waits_first: bool,
     /// Set if it is one kernel that checks its bounds.
     pub checked: Option<Arc<Checked>>,

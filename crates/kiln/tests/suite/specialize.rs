@@ -168,6 +168,15 @@ fn what_cannot_be_specialised_says_why(device: &Device) -> Outcome {
         KERNEL apart(int* x) { *x = 1; }";
     let (module, one) = (build_both(device, text)?, Dims::global(1));
     let mut x = device.stream()?.zeros::<i32>(1)?;
+    // No kernel writes `bias`, so it is either the host's or copied, whichever comes first.
+    let other = build_both(device, text)?;
+    other.kernel("biased")?.specialize(one, (&mut x,))?;
+    refused(
+        other.variable::<i32>("bias<int>"),
+        Unsupported,
+        &["has a copy"],
+    );
+    module.variable::<i32>("bias<int>")?;
     for (kernel, variable) in [
         ("scaled", "`scale`"),
         ("counted", "`count`"),

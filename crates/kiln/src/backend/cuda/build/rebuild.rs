@@ -10,12 +10,12 @@ use kiln_sys::toolkit;
 
 use super::checks::options_for_checks;
 use super::{Loader, wrapper};
-use crate::backend::compile::{Loaded, Origin, Rebuild};
+use crate::backend::compile::{Claim, Loaded, Origin, Rebuild};
 use crate::error::bail;
 use crate::format::{
     Binary, BuildOptions, Contents, Diagnostic, Format, JitOptions, Severity, Unit,
 };
-use crate::signature::{ParamKind, Type};
+use crate::signature::ParamKind;
 use crate::vocabulary::{Assumed, Assumptions};
 use crate::{Error, ErrorKind, Result};
 
@@ -84,7 +84,7 @@ impl Loader<'_> {
             None => {
                 let mut ptx = Arc::unwrap_or_clone(whole);
                 ptx.keep_only(name);
-                expect_no_state(&ptx, plain)?;
+                expect_no_state(&ptx, origin)?;
                 (ptx, None)
             }
         };
@@ -269,17 +269,16 @@ pub(super) fn never_changes(variable: &Variable, plain: &Contents) -> bool {
     }
 }
 
-fn expect_no_state(ptx: &Module, plain: &Contents) -> Result<()> {
+fn expect_no_state(ptx: &Module, origin: &Origin) -> Result<()> {
+    let plain = &*origin.binary.0;
     for variable in ptx.variables().filter(|own| own.space != Space::Shared) {
         let known = plain
             .variables
             .iter()
             .find(|known| known.symbol == variable.name);
-        // Kernels only read it, but with no declaration it is not known to be `const`, and the host
-        // may write it. That leaves out a function's own `static`, whose symbol starts so.
-        let is_undeclared = known.is_some_and(|known| known.element == Type::Unknown)
-            && !variable.name.starts_with("_ZZ");
-        if is_undeclared || !never_changes(variable, plain) {
+        if !never_changes(variable, plain)
+            || known.is_some_and(|known| !origin.claim(known, Claim::Copy))
+        {
             let name = known.map_or(&variable.name, |known| &known.name);
             bail!(Unsupported, "it uses the module's variable `{name}`");
         }
