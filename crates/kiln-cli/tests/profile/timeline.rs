@@ -129,11 +129,17 @@ fn the_address_and_the_view_follow_each_other() -> Outcome {
         browser.expect("document.querySelector('input').value", "bias");
         browser.get("history.back()");
         browser.shows("#status", "4 records in 500 µs");
-        for nonsense in ["#9-1.2.3&row=kernels.99", "#%", "#"] {
+        for (nonsense, mended) in [
+            ("#9-1.2.3&row=kernels.99", "#9-1000"),
+            ("#%", "#0-1000"),
+            ("#", ""),
+        ] {
             browser.go(&format!("{address}#0-1"));
             browser.shows("#status", "1 record in 1 µs");
             browser.go(&format!("{address}{nonsense}"));
             browser.expect("to", 1_000_000);
+            // The page rewrites its address a little later, which would cancel the next `go`.
+            browser.expect("location.hash", mended);
         }
 
         let gap = row(browser, "add_bias → add");
