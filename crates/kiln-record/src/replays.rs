@@ -197,7 +197,8 @@ impl Replay {
         // which. The nodes of loops and of other libraries are numbered apart, so there starts must do.
         let graphs = work.iter().map(|(origin, _)| origin.node >> 32);
         let graphs = HashSet::<_>::from_iter(graphs.filter(|&graph| graph != 0));
-        if graphs.len() == 1 && !self.unmatched.contains_key(&Key::UNKNOWN) {
+        let has = |key| self.unmatched.contains_key(&key);
+        if graphs.len() == 1 && !has(Key::UNKNOWN) && !has(Key::TEST) {
             work.sort_by_key(|(origin, _)| origin.node);
         }
         let mut all_placed = true;
@@ -297,6 +298,18 @@ mod tests {
         let steps = [(key("a"), 1), (key("a"), 2), (key("a"), 3), (key("a"), 4)];
         let work = [GRAPH, BODY, BODY + 1, BODY, BODY + 1, GRAPH + 2].map(|node| ("a", node));
         assert_eq!(place(&steps, &[&work]), (vec![1, 2, 3, 2, 3, 4], 0));
+    }
+
+    /// CUDA 13.0 numbers a loop's body after the rest of the same graph.
+    #[test]
+    fn a_body_that_is_numbered_last_keeps_its_place() {
+        let steps = [(Key::TEST, 1), (key("a"), 2), (key("a"), 3)];
+        let work = [
+            ("kiln_condition", GRAPH),
+            ("a", GRAPH + 3),
+            ("a", GRAPH + 2),
+        ];
+        assert_eq!(place(&steps, &[&work]), (vec![1, 2, 3], 0));
     }
 
     #[test]

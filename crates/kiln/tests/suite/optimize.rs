@@ -42,7 +42,7 @@ fn optimising_changes_no_memory_and_no_result(device: &Device) -> Outcome {
     .kernel("count_down")?;
     let (x, mut y, mut left) = (
         stream.filled(64, 1u32)?,
-        stream.upload(&iota(192))?,
+        stream.upload(&iota(256))?,
         stream.filled(1, 2u32)?,
     );
     let rec = stream.recorder();
@@ -50,11 +50,11 @@ fn optimising_changes_no_memory_and_no_result(device: &Device) -> Outcome {
     rec.repeat_while(&mut left, |rec, left| {
         let mut temporary = rec.zeros(64)?;
         mix(rec, &mixer, 1, &x, &mut temporary)?;
-        mix(rec, &mixer, 0, &temporary, y.view_mut(64..128)?)?;
+        mix(rec, &mixer, 0, &temporary, y.view_mut(128..192)?)?;
         // SAFETY: one thread touches one element.
         unsafe { rec.launch(&count_down, Dims::global(1), (left,)) }
     })?;
-    rec.read(y.view(64..128)?, result)?;
+    rec.read(y.view(128..192)?, result)?;
     let mut graph = rec.finish()?;
 
     let report = stream.optimize(&mut graph)?;
@@ -73,12 +73,12 @@ fn optimising_changes_no_memory_and_no_result(device: &Device) -> Outcome {
         "{report}"
     );
     assert!(
-        stream.download(&y)? == iota(192)
+        stream.download(&y)? == iota(256)
             && stream.download(&left)? == [2]
             && graph.host(result)? == [0; 64]
     );
     stream.replay(&mut graph)?;
-    assert_eq!(graph.host(result)?[0], (64 * 31 + 2) * 31 + 2);
+    assert_eq!(graph.host(result)?[0], (128 * 31 + 2) * 31 + 2);
     Ok(())
 }
 
