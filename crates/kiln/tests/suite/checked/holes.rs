@@ -20,6 +20,7 @@ kiln_testkit::tests! {
         forms_for_global_memory_reach_no_other,
         a_variables_address_is_good_only_in_its_own_space,
         a_pointer_parameter_has_eight_bytes,
+        a_constant_offset_is_proved_only_within_its_variable,
         the_limits_of_many_accesses_fit_in_the_parameters,
         a_variable_that_only_the_host_writes_is_shared,
         no_replay_that_failed_is_taken_for_good,
@@ -226,5 +227,20 @@ fn no_replay_that_failed_is_taken_for_good(device: &Device) -> Outcome {
     graph.update_safe(0, one(), (&mut x, 0))?;
     stream.replay(&mut graph)?;
     assert_eq!(stream.download(&x)?, [7]);
+    Ok(())
+}
+
+fn a_constant_offset_is_proved_only_within_its_variable(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let x = stream.zeros::<u32>(1)?;
+    for offset in [-1, 0, 15, 16] {
+        let body = format!("mov.u64 %a, tile; st.shared.u8 [%a+{offset}], %n;");
+        let k = ptx(device, ".shared .align 4 .b8 tile[16];", &body)?.safe_kernel("k")?;
+        stream.launch_safe(&k, one(), (&x, 0))?;
+        match offset {
+            0..16 => stream.synchronize()?,
+            _ => fails(&stream, &[&format!("at byte {offset} of `tile`")]),
+        }
+    }
     Ok(())
 }
