@@ -6,9 +6,10 @@ use std::sync::Mutex;
 
 use anyhow::bail;
 use kiln::build::{Binary, Bundle, Format};
+use kiln_record::recording::lock;
 use kiln_tune::capture::{Draft, Stored};
 
-use super::server::{Program, Server, lock};
+use super::server::{Program, Server};
 use super::source::Original;
 use super::wire::{Launch, flag, kind};
 

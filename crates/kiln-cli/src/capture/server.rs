@@ -3,10 +3,11 @@
 use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Context, bail};
+use kiln_record::recording::lock;
 
 use super::code::Images;
 use super::search::{Fit, Search};
@@ -25,10 +26,6 @@ pub struct Server {
     /// The launch that was taken, with how well its name fits. It is locked while one is taken.
     pub taken: Mutex<Option<(Fit, anyhow::Result<Taken>)>>,
     pub notes: Mutex<Vec<String>>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A thread of the program, which waits for what it is told.

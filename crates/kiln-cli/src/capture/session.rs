@@ -9,13 +9,14 @@ use std::{env, fs, io};
 
 use anyhow::{Context, anyhow, bail};
 use kiln::profile::{Config, Entry, Kind};
+use kiln_record::recording::lock;
 use kiln_tune::Target;
 use kiln_tune::capture::{self, Verdict};
 use serde_json::json;
 
 use super::code::Images;
 use super::search::{Search, readable, shown};
-use super::server::{Server, lock};
+use super::server::Server;
 use super::take::Taken;
 use super::wire::{self, flag};
 use super::{Args, source};

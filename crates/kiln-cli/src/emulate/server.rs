@@ -9,10 +9,11 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::{fs, io, process, ptr, thread};
 
 use kiln_emulator::driver::{self, Program};
+use kiln_record::recording::lock;
 
 use super::wire::{self, Message, kind};
 
@@ -33,10 +34,6 @@ struct Client {
     idle_helpers: Mutex<Vec<UnixStream>>,
     new_helpers: Mutex<mpsc::Receiver<UnixStream>>,
     next_shared: AtomicU64,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn run(folder: PathBuf) -> io::Result<Infallible> {
