@@ -15,7 +15,7 @@ unsafe extern "C" {
 
 const RTLD_LAZY: i32 = 1;
 const RTLD_NOLOAD: i32 = 4;
-const DRIVER_API_DOMAIN: u32 = 1;
+pub const DRIVER_API_DOMAIN: u32 = 1;
 const CU_PROFILER_START: u32 = 308;
 const CU_PROFILER_STOP: u32 = 309;
 

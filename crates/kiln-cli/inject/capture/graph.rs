@@ -17,7 +17,8 @@ use std::{ptr, thread};
 
 use kiln_record::recording::lock;
 
-use super::cuda::{Device, Given, IS_INSIDE, Rest, name_of};
+use super::cuda::{Given, IS_INSIDE, Rest, name_of};
+use super::device::Device;
 use super::driver::*;
 use super::wire::{Launch, flag, kind};
 use super::{Connection, Result, is_finished, is_sought, offer, out_of_patience, patience, tell};

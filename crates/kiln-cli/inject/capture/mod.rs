@@ -5,6 +5,7 @@
 //! command finds the pointers and knows the formats. After any failure, the program runs on.
 
 pub mod cuda;
+mod device;
 mod driver;
 mod graph;
 pub mod opencl;
