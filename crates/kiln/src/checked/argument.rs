@@ -151,17 +151,15 @@ impl Checked {
         !self.is_optional() && checks.textures().is_empty() && checks.slots().all(is_pointer)
     }
 
+    /// What a failing thread needs: where to write its record, and which launch and kernel to name.
+    #[inline]
+    fn report(&self, mailbox: &Mailbox, ticket: u64) -> [u64; 4] {
+        [mailbox.record, mailbox.lock, ticket, self.number]
+    }
+
     /// `launch` as a graph's driver takes it.
     pub fn complete(&self, launch: &Launch, mailbox: &Mailbox) -> Launch {
-        let limits = LaunchLimits::new(
-            launch,
-            [
-                mailbox.record,
-                mailbox.lock,
-                mailbox.first_ticket,
-                self.number,
-            ],
-        );
+        let limits = LaunchLimits::new(launch, self.report(mailbox, mailbox.first_ticket));
         let (mut complete, words) = (
             launch.clone(),
             Words::from_iter(self.checks().argument(&limits)),
@@ -237,12 +235,8 @@ impl Checked {
         track::with_access(queue, uses, || {
             // Under the gate, so that tickets rise in the queue's order.
             let ticket = device.reports().next_ticket();
-            words.extend(self.checks().argument(&limits([
-                mailbox.record,
-                mailbox.lock,
-                ticket,
-                self.number,
-            ])));
+            let limits = limits(self.report(mailbox, ticket));
+            words.extend(self.checks().argument(&limits));
             let args = args.chain([(words.as_ptr(), size_of_val(&words[..]))]);
             // SAFETY: the code reaches only its uses, which are ordered, and the queue's mailbox.
             unsafe {

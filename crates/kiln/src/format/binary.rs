@@ -291,6 +291,10 @@ impl Contents {
         });
     }
 
+    pub fn variable(&self, symbol: &str) -> Option<&Variable> {
+        self.variables.iter().find(|known| known.symbol == symbol)
+    }
+
     /// Whether its kernels share variables, and can write them.
     pub fn shared_state(&self) -> Variables {
         if self.format == Format::Fatbin

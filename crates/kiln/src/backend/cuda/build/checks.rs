@@ -92,16 +92,13 @@ impl Loader<'_> {
         });
         let plain = &*origin.binary.0;
         let share = |variable: &Variable| {
-            let known = plain
-                .variables
-                .iter()
-                .find(|known| known.symbol == variable.name);
+            let known = plain.variable(&variable.name);
             let found = c_string(&variable.name).and_then(|symbol| self.global(module, &symbol));
             // One with no declaration may be only read here, and still be written by the host.
             let is_undeclared = known.is_some_and(|known| known.element == Type::Unknown);
             match (known, found) {
                 (_, found)
-                    if never_changes(variable, plain) && !(is_undeclared && found.is_ok()) =>
+                    if never_changes(variable, known) && !(is_undeclared && found.is_ok()) =>
                 {
                     Ok(None)
                 }

@@ -13,7 +13,7 @@ use super::{Loader, wrapper};
 use crate::backend::compile::{Claim, Loaded, Origin, Rebuild};
 use crate::error::bail;
 use crate::format::{
-    Binary, BuildOptions, Contents, Diagnostic, Format, JitOptions, Severity, Unit,
+    self, Binary, BuildOptions, Contents, Diagnostic, Format, JitOptions, Severity, Unit,
 };
 use crate::signature::ParamKind;
 use crate::vocabulary::{Assumed, Assumptions};
@@ -252,13 +252,9 @@ pub(super) fn parse(binary: &Binary) -> Result<Module> {
     Ok(ptx)
 }
 
-/// Whether no kernel writes it, and it is outside constant memory.
-pub(super) fn never_changes(variable: &Variable, plain: &Contents) -> bool {
-    match plain
-        .variables
-        .iter()
-        .find(|known| known.symbol == variable.name)
-    {
+/// Whether no kernel writes it, and it is outside constant memory. `known` is what the plain code says of it.
+pub(super) fn never_changes(variable: &Variable, known: Option<&format::Variable>) -> bool {
+    match known {
         Some(known) => variable.space == Space::Global && !known.is_mutable,
         None => {
             LITERALS
@@ -272,11 +268,8 @@ pub(super) fn never_changes(variable: &Variable, plain: &Contents) -> bool {
 fn expect_no_state(ptx: &Module, origin: &Origin) -> Result<()> {
     let plain = &*origin.binary.0;
     for variable in ptx.variables().filter(|own| own.space != Space::Shared) {
-        let known = plain
-            .variables
-            .iter()
-            .find(|known| known.symbol == variable.name);
-        if !never_changes(variable, plain)
+        let known = plain.variable(&variable.name);
+        if !never_changes(variable, known)
             || known.is_some_and(|known| !origin.claim(known, Claim::Copy))
         {
             let name = known.map_or(&variable.name, |known| &known.name);
