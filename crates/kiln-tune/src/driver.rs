@@ -70,8 +70,7 @@ impl<'a> Driver<'a> {
             addresses: crate::capture::addresses(job),
             restores: (job.capture.as_ref()).is_some_and(|capture| capture.restores),
         };
-        let mut worker = Worker::start(passes_output_on)?;
-        let device = worker.open(&open)?;
+        let (mut worker, device) = Worker::with_device(&open, passes_output_on)?;
         worker.keep_files(&sources.bytes_of(&build))?;
         open.device = Some(device.id.clone());
         Ok(Self {
@@ -118,8 +117,7 @@ impl<'a> Driver<'a> {
     }
 
     fn restart(&self) -> Result<Worker> {
-        let mut worker = Worker::start(false)?;
-        worker.open(&self.open)?;
+        let (mut worker, _) = Worker::with_device(&self.open, false)?;
         worker.keep_files(&self.sources.bytes_of(&self.job.launch.build))?;
         if let Some((expectation, binary)) = &self.reference {
             let request = Request::Expect(expectation.clone().into());

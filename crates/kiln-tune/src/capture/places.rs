@@ -208,9 +208,13 @@ pub fn relocated(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
+/// Whether the memory moved because its addresses were not free. On the emulator it always moves.
+pub fn were_taken() -> bool {
+    (PLACES.get()).is_some_and(|places| places.have_moved && !places.is_emulated)
+}
+
 pub fn warning() -> Option<String> {
-    let places = PLACES.get()?;
-    (places.have_moved && !places.is_emulated).then(|| {
+    were_taken().then(|| {
         "the capture's addresses are not free, so its memory and all that looks like a pointer into \
          it were moved"
             .into()

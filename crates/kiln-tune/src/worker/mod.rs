@@ -32,12 +32,14 @@ use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::job::Sources;
 pub use arguments::check_arguments;
 pub use build::{only_backend, open_device};
-pub use protocol::{Compared, Compiled, DeviceSummary, Doubts, Expectation, Open, Ran, Request};
+pub use protocol::{
+    Compared, Compiled, DeviceSummary, Doubts, Expectation, Open, Opened, Ran, Request,
+};
 pub use replay::{Replayed, Replays};
 pub use serve::serve_if_worker;
 
-/// How often a request is made if something outside keeps ending its worker. The system's own
-/// killer may be after this very candidate, for the memory that it takes.
+/// How many workers are tried when chance may be the cause of a failure. It may not be: the system's
+/// own killer may be after this very candidate, for the memory that it takes.
 const TRIES: usize = 3;
 
 /// A compiled kernel, ready to be sent to a worker.
@@ -92,7 +94,21 @@ impl Worker {
         })
     }
 
-    pub fn open(&mut self, open: &Open) -> Result<DeviceSummary> {
+    /// Starts a worker that runs kernels. Each process lays out its memory at random, so where one
+    /// finds a capture's addresses taken, the next may not.
+    pub fn with_device(open: &Open, passes_output_on: bool) -> Result<(Self, DeviceSummary)> {
+        let mut tries = 0;
+        loop {
+            let mut worker = Self::start(passes_output_on)?;
+            let opened = worker.open(open)?;
+            tries += 1;
+            if !opened.found_addresses_taken || tries == TRIES {
+                return Ok((worker, opened.device));
+            }
+        }
+    }
+
+    pub fn open(&mut self, open: &Open) -> Result<Opened> {
         self.timeout = open.timeout.as_secs_f64();
         Ok(self
             .call("the driver", &Request::Open(open.clone()), &[])?

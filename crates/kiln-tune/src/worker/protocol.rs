@@ -22,7 +22,7 @@ const MARKER: &[u8] = b"\0kiln\0";
 pub enum Request {
     /// Ends the process through its exit handlers. It has no reply.
     Leave,
-    /// Answered with a `DeviceSummary`.
+    /// Answered with an `Opened`.
     Open(Open),
     /// Comes with a blob for each of the build's files, and is answered with a `Compiled` and the
     /// binary. For an `arch`, no device needs to be open.
@@ -71,6 +71,13 @@ pub struct Open {
     pub addresses: Vec<std::ops::Range<u64>>,
     /// Whether a capture's memory is known to need restoring before each timed launch.
     pub restores: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Opened {
+    pub device: DeviceSummary,
+    /// Whether a capture's memory had to move on a GPU.
+    pub found_addresses_taken: bool,
 }
 
 /// The device that a job ran on.

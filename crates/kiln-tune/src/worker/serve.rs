@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::build;
-use super::protocol::{self, DeviceSummary, Open, Request};
+use super::protocol::{self, Open, Opened, Request};
 use super::session::Session;
 use crate::capture::places;
 use crate::error::{Error, Result};
@@ -87,7 +87,10 @@ fn serve_device(open: &Open, inbox: &Inbox) -> Result<()> {
     let stream = device.stream()?;
     reserved.fill(&stream)?;
     let mut session = Session::new(&stream, open);
-    reply(Ok(DeviceSummary::from(device.info())));
+    reply(Ok(Opened {
+        device: device.info().into(),
+        found_addresses_taken: places::were_taken(),
+    }));
     for (request, binaries) in inbox {
         let binary = binaries.first().map_or(&[][..], Vec::as_slice);
         match request {
