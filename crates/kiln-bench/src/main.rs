@@ -17,6 +17,7 @@ mod launch;
 mod logs;
 mod peers;
 mod profiler;
+mod readers;
 mod scaling;
 mod solver;
 mod specialized;
@@ -42,7 +43,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("checked", specialized::checked),
     ("recording", scaling::recording),
     ("churn", scaling::churn),
-    ("readers", scaling::readers),
+    ("readers", readers::run),
     ("growth", growth::run),
     ("logs", logs::run),
     ("emulator", emulator::run),

@@ -52,7 +52,7 @@ impl Cuda {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream is never destroyed.
+        // SAFETY: the stream lives as long as it is used.
         unsafe { ok!(self.api.cuStreamSynchronize(self.stream)) };
         Ok(())
     }

@@ -70,38 +70,6 @@ pub fn recording(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// Has many streams read one buffer, and then writes it, at two sizes.
-pub fn readers(bench: &mut Bench) -> Result<()> {
-    let (device, mut figures) = (bench.device.clone(), Vec::new());
-    let small = if bench.quick { 10 } else { 200 };
-    let home = device.stream()?;
-    for count in [small, 10 * small] {
-        let (mut x, mut readers) = (home.filled(16, 1f32)?, Vec::new());
-        for _ in 0..count {
-            let stream = device.stream()?;
-            readers.push((stream.zeros::<f32>(16)?, stream));
-        }
-        let start = Instant::now();
-        for (y, stream) in &mut readers {
-            stream.copy(y, &x)?;
-        }
-        let read = start.elapsed();
-        home.fill(&mut x, 2.0)?;
-        let written = start.elapsed() - read;
-        for (what, time) in [("read", read), ("then one writes", written)] {
-            figures.push((
-                format!("{count} streams {what}: ms"),
-                time.as_secs_f64() * 1e3,
-            ));
-        }
-        for (y, stream) in &readers {
-            ensure!(stream.download(y)? == [1.0; 16]);
-        }
-    }
-    bench.figures("Streams that read one buffer", &figures);
-    Ok(())
-}
-
 /// Allocates, launches and drops buffers of 1 KiB to 4 MiB on two streams, with 64 alive at a time.
 pub fn churn(bench: &mut Bench) -> Result<()> {
     let device = bench.device.clone();
