@@ -1,5 +1,8 @@
 //! Runs CUDA kernels on the CPU, and finds their bugs.
 //!
+//! Use it through `kiln`, with the feature `emulator`. Apart from [`driver::api`], this crate's own API may change in any
+//! release.
+//!
 //! A [`Memory`] is an address space, a [`Module`] is PTX loaded into one, and [`Kernel::launch`] interprets a kernel and
 //! gives a [`Report`] of the first thing that it did wrong.
 

@@ -1,5 +1,7 @@
 //! A parser, printer and control-flow graph for PTX, the assembly language of CUDA.
 //!
+//! This crate is a part of `kiln`, and its API may change in any release.
+//!
 //! The tree follows the text closely, and its fields are public so that a pass can rewrite it. The parser knows the
 //! syntax and not the instruction set: an instruction is an opcode with operands, so new ones need no change here.
 //!
