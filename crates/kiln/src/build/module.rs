@@ -98,7 +98,8 @@ impl Module {
     /// A CUDA `__constant__` or `__device__` variable, as a buffer of its elements.
     ///
     /// `T` must be the variable's element type, or `u8` for its bytes. Copies and fills of the
-    /// buffer are ordered with the module's launches.
+    /// buffer are ordered with the module's launches. Kernels may never see a write to a variable
+    /// that is declared `const`.
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Buffer<T>> {
         let (device, driver) = (self.device().info(), self.device().driver());
         if !driver.exposes_variables() {

@@ -5,8 +5,12 @@
 //! a stream. A *watch* is a mailbox and a ticket. A queue has watches for all the checked work that
 //! it is behind, and passes them on to events and to the queues that wait for it.
 //!
+//! A record describes one failure until it is read, and of later ones keeps only the last ticket. If
+//! that is past a wait's own, the launches before it that may have found the record full are in doubt.
+//!
 //! A graph's launches carry the same ticket in every replay, so a record cannot say which replay
-//! failed. All that were enqueued when the failure was read are *in doubt*, and their waits fail too.
+//! failed. All that were enqueued when the failure was read are in doubt. A wait for work that is
+//! in doubt fails too.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -54,6 +58,8 @@ struct Marks {
     last_replay: u64,
     /// Replays up to here are in doubt.
     doubted: u64,
+    /// Launches up to here may have found the record full. It is 0 once they have ended well.
+    crowded: u64,
 }
 
 pub(crate) struct Mailbox {
@@ -96,13 +102,18 @@ impl State {
             .failure()
             .map(|[ticket, _]| ticket)
             .filter(|&ticket| ticket <= watch.ticket);
-        let (Marks { told, doubted, .. }, latest) = (self.marks[watch.mailbox], record.latest());
-        held.or((told < latest && latest <= watch.ticket).then_some(latest))
-            .or((told < doubted.min(watch.ticket)).then_some(told + 1))
+        let (marks, latest) = (self.marks[watch.mailbox], record.latest());
+        let doubted = match latest > watch.ticket {
+            true => marks.crowded,
+            false => marks.doubted,
+        };
+        held.or((marks.told < latest && latest <= watch.ticket).then_some(latest))
+            .or((marks.told < doubted.min(watch.ticket)).then_some(marks.told + 1))
     }
 
-    fn take(&mut self, watch: Watch) -> Error {
+    fn take(&mut self, watch: Watch, counter: &AtomicU64) -> Error {
         let record = self.record(watch.mailbox);
+        let is_certain = record.latest() <= watch.ticket;
         let held = record
             .failure()
             .filter(|&[ticket, _]| ticket <= watch.ticket);
@@ -111,11 +122,14 @@ impl State {
         let marks = &mut self.marks[watch.mailbox];
         marks.told = marks.told.max(watch.ticket);
         if held.is_some() {
-            marks.doubted = marks.last_replay;
+            (marks.doubted, marks.crowded) = (marks.last_replay, counter.load(Relaxed));
         }
         let unknown = match marks.last_replay {
-            0 => {
+            0 if is_certain => {
                 "a checked launch failed while the failure of an earlier one was unread, so there was no room for its own"
+            }
+            0 => {
+                "a checked launch may have failed: an earlier and a later one did, and there was no room to record those between"
             }
             _ => {
                 "this replay may have failed a check: it was enqueued when an earlier wait gave its graph's failure"
@@ -191,8 +205,8 @@ impl Reports {
             let mut state = lock(&self.state);
             // One that holds a failure stays as it is, for the waits that still watch it.
             let is_settled = |&index: &usize| {
-                let Marks { told, doubted, .. } = state.marks[index];
-                state.record(index).failure().is_none() && doubted <= told
+                let (marks, record) = (state.marks[index], state.record(index));
+                record.failure().is_none() && marks.doubted.max(record.latest()) <= marks.told
             };
             if let Some(place) = state.free.iter().rposition(is_settled) {
                 let (index, first_ticket) = (state.free.swap_remove(place), self.next_ticket());
@@ -257,9 +271,16 @@ impl Reports {
         let failed = watches
             .iter()
             .filter_map(|&watch| Some((state.pending(watch)?, watch)));
-        failed
-            .min_by_key(|(ticket, _)| *ticket)
-            .map_or(Ok(()), |(_, watch)| Err(state.take(watch)))
+        if let Some((_, watch)) = failed.min_by_key(|(ticket, _)| *ticket) {
+            return Err(state.take(watch, &self.counter));
+        }
+        for watch in watches {
+            let marks = &mut state.marks[watch.mailbox];
+            if marks.crowded <= watch.ticket {
+                marks.crowded = 0;
+            }
+        }
+        Ok(())
     }
 
     /// Only for the device's drop, when its work has ended.

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use super::Graph;
 use super::step::{Held, Op, Step};
 use crate::launch::addresses;
+use crate::resource::Mark;
 use crate::signature::{ParamKind, Scalar, Type};
 use crate::vocabulary::{Assumed, Assumptions, Guess};
 use crate::{Result, Stream};
@@ -57,7 +58,8 @@ impl<'a> Guesser<'a> {
         Ok(guesses)
     }
 
-    /// The argument, if it is a few integers that nothing in the graph writes.
+    /// The argument, if it is a few integers that nothing in the graph writes, and whose address
+    /// was never taken.
     fn sizes(&self, step: &'a Step, assumptions: &Assumptions, param: usize) -> Option<&'a Held> {
         use Scalar::{I32, I64, U32, U64};
         let Op::Launch(kernel, launch) = &step.op else {
@@ -85,6 +87,7 @@ impl<'a> Guesser<'a> {
             .filter(|held| {
                 Guess::is_possible(held.bytes, assumptions.block)
                     && !self.written.contains(&held.key())
+                    && !held.resource.is(Mark::Exposed)
             })
     }
 }

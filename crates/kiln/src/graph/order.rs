@@ -47,10 +47,10 @@ pub(super) fn steps_to_watch(steps: &[Step]) -> Vec<usize> {
             ..
         } => {
             let reach = launch.args.reach;
-            let may_come_to =
-                !reach.is_declared && (reach.has_table || kernel.variables().is_some());
+            let may_find_one = reach.has_table || kernel.variables().is_some();
+            let copies_arrays = variant.as_ref().is_some_and(|own| own.copies_arrays());
             match in_order {
-                None => may_come_to,
+                None => may_find_one && (!reach.is_declared || copies_arrays),
                 Some(_) => variant.is_some(),
             }
         }
@@ -61,30 +61,38 @@ pub(super) fn steps_to_watch(steps: &[Step]) -> Vec<usize> {
 
 /// Those of the `watched` steps for which that has happened. [`Step::heed_addresses`] mends them.
 pub(super) fn outdated(steps: &[Step], watched: &[usize]) -> impl Iterator<Item = usize> {
-    watched
-        .iter()
-        .copied()
-        .filter(|&index| match (&steps[index].op, steps[index].in_order) {
-            (Op::Launch(kernel, launch), None) => may_read_addresses(kernel, launch),
-            _ => steps[index]
-                .variant
-                .as_ref()
-                .is_some_and(|variant| !steps[index].suits(variant)),
-        })
+    watched.iter().copied().filter(|&index| {
+        let step = &steps[index];
+        let Op::Launch(kernel, _) = &step.op else {
+            return false;
+        };
+        let is_unsuited = || step.variant.as_ref().is_some_and(|own| !step.suits(own));
+        any_address_is_taken(kernel) && (step.needs_ordering() || is_unsuited())
+    })
 }
 
 impl Step {
     pub fn heed_addresses(&mut self) {
-        self.in_order.get_or_insert(InOrder::UndeclaredPointers);
+        if self.needs_ordering() {
+            self.in_order = Some(InOrder::UndeclaredPointers);
+        }
         self.variant = self.variant.take().filter(|variant| self.suits(variant));
+    }
+
+    /// Whether it is not in order, and may now read an address.
+    fn needs_ordering(&self) -> bool {
+        self.in_order.is_none()
+            && matches!(&self.op, Op::Launch(kernel, launch) if may_read_addresses(kernel, launch))
     }
 }
 
-fn may_read_addresses(kernel: &Kernel, launch: &Launch) -> bool {
+fn any_address_is_taken(kernel: &Kernel) -> bool {
     let device = kernel.device();
-    device.facts().has_addresses
-        && device.exposed_buffers().load(SeqCst) > 0
-        && addresses::may_be_read(kernel, launch)
+    device.facts().has_addresses && device.exposed_buffers().load(SeqCst) > 0
+}
+
+fn may_read_addresses(kernel: &Kernel, launch: &Launch) -> bool {
+    any_address_is_taken(kernel) && addresses::may_be_read(kernel, launch)
 }
 
 impl fmt::Display for InOrder {

@@ -7,7 +7,7 @@ use crate::backend::compile::Rebuild;
 use crate::error::bail;
 use crate::launch::{self, Args, Dims, assume};
 use crate::resource::Use;
-use crate::vocabulary::{Assumptions, Launch};
+use crate::vocabulary::{Assumed, Assumptions, Launch};
 use crate::{Kernel, Result};
 
 /// Other code for a kernel, with the same parameters and the same effect.
@@ -77,6 +77,14 @@ impl Variant {
         let mut functions = ptx.iter().flat_map(|ptx| ptx.functions());
         let kernel = functions.find(|function| function.is_kernel);
         kernel.map_or_else(Vec::new, |kernel| kernel.divisor_arrays())
+    }
+
+    /// Whether its code has its own copy of an argument's memory.
+    pub fn copies_arrays(&self) -> bool {
+        self.assumptions.as_ref().is_some_and(|assumed| {
+            let is_constant = |param: &Assumed| matches!(param, Assumed::Constant(_));
+            !assumed.guesses.is_empty() || assumed.params.iter().any(is_constant)
+        })
     }
 
     /// Whether it can run this launch of `kernel`, which is what it was built from.

@@ -1,5 +1,7 @@
 //! Finds what a kernel could assume of a launch, and checks that another launch agrees.
 
+use std::sync::Arc;
+
 use super::addresses;
 use crate::error::bail;
 use crate::resource::{Mark, Use};
@@ -71,7 +73,7 @@ pub(crate) fn hold<'a>(
         }
     };
     let has_its_length = |guess: &Guess| {
-        let used = view.only_read(FieldKind::Buffer, launch.args.word_at(guess.param, 0));
+        let used = view.replaceable(FieldKind::Buffer, launch.args.word_at(guess.param, 0));
         used.is_some_and(|used| used.span.bytes == guess.contents.len())
     };
     assumptions.block == geometry.block
@@ -165,11 +167,20 @@ impl<'a, U: Iterator<Item = Use<'a>> + Clone> LaunchView<'_, U> {
             == 1;
         let may_be_reached = own.span.resource.is(Mark::Exposed)
             && addresses::may_be_followed(self.kernel, self.launch);
-        (!own.write && is_passed_once && is_alone && !may_be_reached).then_some(own)
+        // A checked kernel shares its module's variables, so it may write this one by name.
+        let is_variable = (self.kernel.variables())
+            .is_some_and(|all| all.write && Arc::ptr_eq(all.span.resource, own.span.resource));
+        (!own.write && is_passed_once && is_alone && !may_be_reached && !is_variable).then_some(own)
+    }
+
+    /// Like [`only_read`](Self::only_read), if a copy elsewhere would do as well. With its address
+    /// given out, the kernel could compare that with its argument.
+    fn replaceable(&self, kind: FieldKind, address: u64) -> Option<Use<'a>> {
+        (self.only_read(kind, address)).filter(|used| !used.span.resource.is(Mark::Exposed))
     }
 
     fn constant(&self, kind: FieldKind, address: u64) -> Option<&'a [u8]> {
-        let span = self.only_read(kind, address)?.span;
+        let span = self.replaceable(kind, address)?.span;
         span.resource
             .constant
             .as_deref()?

@@ -152,8 +152,8 @@ impl Stream {
 impl Stream {
     /// Copies from a buffer on any device into one of the same length on this stream's.
     ///
-    /// Between CUDA devices it does not block, and goes peer to peer where the hardware can.
-    /// Otherwise it passes through host memory, and blocks.
+    /// Between CUDA devices it goes peer to peer where the hardware can, and blocks only to wait for
+    /// checked launches that are ahead of the source. Otherwise it passes through host memory, and blocks.
     pub fn import<'a, 'b, T: Pod>(
         &self,
         to: impl Into<ViewMut<'a, T>>,
@@ -170,6 +170,13 @@ impl Stream {
         let driver = self.device().driver();
         if driver.is_peer_of(source.driver()) && is_tracked {
             source.driver().health()?;
+            // This device's waits read no failure of another's, so that is read now.
+            if source != self.device()
+                && let Some(home) = from.span.resource.tracker.home()
+                && !home.watching.now(source).is_empty()
+            {
+                home.finish()?;
+            }
             let copy = MemoryCopy::linear(to.span.place(), from.span.place(), to.span.bytes);
             let uses = [to.span.written(), from.span.read()];
             // SAFETY: both have that many bytes, and a peer's events order this stream.

@@ -10,6 +10,7 @@ kiln_testkit::tests! {
     nvrtc:
         a_bug_is_an_error_with_its_line_and_thread,
         a_graph_that_lacks_an_edge_is_caught,
+        an_import_gives_the_failure_of_a_checked_launch_on_the_other_device,
         a_fault_ends_one_device_until_it_is_opened_again;
     every_device: it_works_beside_every_other_device;
     host: it_is_never_offered_unasked,
@@ -96,6 +97,21 @@ fn a_fault_ends_one_device_until_it_is_opened_again() -> Outcome {
         drop(first);
         let stream = Device::open("emulator:0")?.stream()?;
         assert_eq!(stream.download(&stream.filled(2, 7u32)?)?, [7, 7]);
+        Ok(())
+    })
+}
+
+fn an_import_gives_the_failure_of_a_checked_launch_on_the_other_device() -> Outcome {
+    isolated(|| {
+        let (first, second) = (Device::open("emulator:0")?, Device::open("emulator:1")?);
+        let (here, there) = (first.stream()?, second.stream()?);
+        let k = build_both(&first, "KERNEL k(int* x, int i) { x[i] = 7; }")?.safe_kernel("k")?;
+        let (mut x, mut y) = (here.zeros::<i32>(1)?, there.zeros::<i32>(1)?);
+        here.launch_safe(&k, Dims::global(1), (&mut x, 9))?;
+        refused(there.import(&mut y, &x), ErrorKind::Check, &["x[9]"]);
+        here.launch_safe(&k, Dims::global(1), (&mut x, 0))?;
+        there.import(&mut y, &x)?;
+        assert_eq!(there.download(&y)?, [7]);
         Ok(())
     })
 }

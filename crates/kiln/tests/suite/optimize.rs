@@ -20,6 +20,7 @@ kiln_testkit::tests! {
         varying_values_keep_their_code_and_their_instance,
         a_kernel_that_is_launched_in_many_ways_is_built_once,
         an_address_that_is_taken_later_ends_what_was_assumed,
+        an_array_whose_address_is_taken_is_not_compiled_in,
         a_guess_that_turns_wrong_changes_no_result,
         forced_random_programs_equal_their_plain_runs,
 }
@@ -261,6 +262,33 @@ fn an_address_that_is_taken_later_ends_what_was_assumed(device: &Device) -> Outc
             stream.write(&mut table, &[x.view(..)?.address()?])?;
             stream.replay(&mut graph)?;
             assert_eq!(stream.download(&out)?, [17]);
+        }
+        Ok(())
+    })
+}
+
+fn an_array_whose_address_is_taken_is_not_compiled_in(device: &Device) -> Outcome {
+    forced(|| {
+        let text = "KERNEL k(const int* sizes, const size_t* end, long long* out) {
+            if (threadIdx.x == 0) *out = 600 / sizes[0] + ((const int*)*end - sizes);
+        }";
+        let (stream, k) = (
+            device.stream()?,
+            build_both(device, text)?.safe_kernel("k")?,
+        );
+        let (mut end, mut out) = (stream.zeros::<u64>(1)?, stream.zeros::<i64>(1)?);
+        let (constant, guessed) = (stream.constant(&[6, 1, 1])?, stream.upload(&[6, 1, 1])?);
+        for sizes in [&*constant, &guessed] {
+            let dims = Dims::grid(1).block(32);
+            let mut graph =
+                stream.record(|rec| rec.launch_safe(&k, dims, (sizes, &end, &mut out)))?;
+            // The address is taken after the first `optimize`, and before the second.
+            for _ in 0..2 {
+                assert!(stream.optimize(&mut graph)?.kernels()[0].is_specialized());
+                stream.write(&mut end, &[sizes.view(3..)?.address()?])?;
+                stream.replay(&mut graph)?;
+                assert_eq!(stream.download(&out)?, [103]);
+            }
         }
         Ok(())
     })

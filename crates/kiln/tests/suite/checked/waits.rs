@@ -1,6 +1,9 @@
 //! Which wait gets a failure, on streams and in graphs.
 
+use std::error::Error;
+
 use kiln::ErrorKind::Check;
+use kiln::Event;
 use kiln::launch::{RawPointer, also_reads, varying};
 use kiln::prelude::*;
 use kiln_testkit::{Outcome, isolated, isolated_with};
@@ -13,11 +16,14 @@ kiln_testkit::tests! {
         every_kind_of_wait_gives_the_failure_once,
         a_stream_hears_only_of_work_that_it_is_behind,
         a_wait_hears_nothing_of_later_launches,
+        no_wait_between_two_failures_succeeds,
+        a_failure_without_a_record_outlives_its_stream,
         a_failure_outlives_its_kernel_graph_and_stream,
         many_streams_fail_side_by_side,
         replays_and_updates_are_checked,
         temporaries_keep_their_bounds_when_they_move,
         specialised_and_optimised_kernels_are_checked,
+        a_variable_that_is_also_an_argument_is_not_assumed_read_only,
         the_setting_checks_an_unchanged_program,
 }
 
@@ -65,11 +71,11 @@ fn a_stream_hears_only_of_work_that_it_is_behind(device: &Device) -> Outcome {
     Ok(())
 }
 
-fn a_wait_hears_nothing_of_later_launches(device: &Device) -> Outcome {
-    let (stream, k) = (device.stream()?, safe(device, SET)?);
-    let mut x = stream.zeros::<i32>(1)?;
-    let (gate, mut events) = (Gate::shut(&stream)?, Vec::new());
-    for index in 0..3 {
+/// Sets these indices of one element, and gives an event after each. All have ended, unread.
+fn ended_launches(stream: &Stream, indices: &[i32]) -> Result<Vec<Event>, Box<dyn Error>> {
+    let (k, mut x) = (safe(stream.device(), SET)?, stream.zeros::<i32>(1)?);
+    let (gate, mut events) = (Gate::shut(stream)?, Vec::new());
+    for &index in indices {
         stream.launch_safe(&k, one(), (&mut x, index))?;
         events.push(stream.event()?);
     }
@@ -77,10 +83,49 @@ fn a_wait_hears_nothing_of_later_launches(device: &Device) -> Outcome {
     stream.callback(move || _ = done.send(()))?;
     drop(gate);
     ended.recv()?;
+    Ok(events)
+}
+
+fn a_wait_hears_nothing_of_later_launches(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let events = ended_launches(&stream, &[0, 1, 2])?;
     events[0].synchronize()?;
     refused(events[1].synchronize(), Check, &["x[1]"]);
     refused(events[2].synchronize(), Check, &["no room"]);
     Ok(stream.synchronize()?)
+}
+
+fn no_wait_between_two_failures_succeeds(device: &Device) -> Outcome {
+    let stream = device.stream()?;
+    let events = ended_launches(&stream, &[1, 2, 3, 0])?;
+    refused(events[0].synchronize(), Check, &["x[1]"]);
+    refused(events[1].synchronize(), Check, &["may have failed"]);
+    refused(events[2].synchronize(), Check, &["launch failed"]);
+    events[3].synchronize()?;
+
+    // One failure alone casts no doubt, and a later one none on launches that had room.
+    let events = ended_launches(&stream, &[4, 0])?;
+    refused(events[0].synchronize(), Check, &["x[4]"]);
+    events[1].synchronize()?;
+    let events = ended_launches(&stream, &[0, 5])?;
+    events[0].synchronize()?;
+    refused(events[1].synchronize(), Check, &["x[5]"]);
+    Ok(())
+}
+
+/// Alone in its process, a new stream takes the mailbox that was freed last.
+fn a_failure_without_a_record_outlives_its_stream(device: &Device) -> Outcome {
+    isolated(|| {
+        let events = ended_launches(&device.stream()?, &[1, 2])?;
+        refused(events[0].synchronize(), Check, &["x[1]"]);
+        for _ in 0..3 {
+            let stream = device.stream()?;
+            ended_launches(&stream, &[0])?;
+            stream.synchronize()?;
+        }
+        refused(events[1].synchronize(), Check, &["no room"]);
+        Ok(())
+    })
 }
 
 /// A wait for the whole device would take other tests' failures.
@@ -211,6 +256,20 @@ fn specialised_and_optimised_kernels_are_checked(device: &Device) -> Outcome {
         fails(&stream, &["read x[8]"]);
         Ok(())
     })
+}
+
+fn a_variable_that_is_also_an_argument_is_not_assumed_read_only(device: &Device) -> Outcome {
+    let text = "__device__ int v = 4;
+    KERNEL k(const int* in, int* out) { v = *in + 1; *out = *in; }";
+    let (stream, module) = (device.stream()?, build_both(device, text)?);
+    let (k, v) = (module.safe_kernel("k")?, module.variable::<i32>("v")?);
+    let (other, mut out) = (stream.zeros::<i32>(1)?, stream.zeros::<i32>(1)?);
+    for (like, expected) in [(&v, 5), (&other, 6)] {
+        let fast = k.specialize(one(), (like, &mut out))?;
+        stream.launch_safe(&fast, one(), (&v, &mut out))?;
+        assert_eq!(stream.download(&out)?, [expected]);
+    }
+    Ok(())
 }
 
 fn the_setting_checks_an_unchanged_program(device: &Device) -> Outcome {
