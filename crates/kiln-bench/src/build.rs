@@ -14,7 +14,7 @@ use kiln::cache::Cache;
 use kiln::prelude::*;
 use kiln::sys::{cuda, nvrtc};
 
-use crate::compare::{Bench, Comparison, Phase};
+use crate::compare::{Bench, Comparison, Phase, median};
 use crate::peers::{self, Cudarc};
 
 const CUDA: &str = include_str!("../../../cases/saxpy.cu");
@@ -85,13 +85,8 @@ fn second_start(bench: &mut Bench, folder: &Path) -> Result<()> {
             times.push(String::from_utf8(output.stdout)?.trim().parse::<f64>()?);
         }
     }
-    let median = |times: &mut Vec<f64>| {
-        // The first start warms the vendor's cache.
-        times.remove(0);
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
-    };
-    let medians: Vec<_> = times.iter_mut().map(median).collect();
+    // The first start warms the vendor's cache.
+    let medians = Vec::from_iter(times.iter().map(|times| median(times[1..].to_vec())));
     let mut figures = Vec::from_iter(
         contenders
             .iter()

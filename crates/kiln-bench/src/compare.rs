@@ -73,6 +73,10 @@ fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() - 1) as f64 * share).round() as usize]
 }
 
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(Vec::from_iter(values), 0.5)
+}
+
 /// Each row's microseconds for one operation in each round, and its heap allocations in all.
 fn take_turns(
     title: &str,
@@ -197,7 +201,7 @@ impl Bench {
         let (times, _) = take_turns(title, rows, *operations, rounds)?;
         let medians = |row: &Vec<f64>| {
             let ratios = row.iter().zip(&times[0]).map(|(time, first)| time / first);
-            (quantile(row.clone(), 0.5), quantile(ratios.collect(), 0.5))
+            (median(row.clone()), median(ratios))
         };
         Ok(times.iter().map(medians).collect())
     }

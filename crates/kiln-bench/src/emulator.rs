@@ -7,7 +7,7 @@ use kiln::launch::ArgList;
 use kiln::prelude::*;
 use kiln_emulator::{Checks, Clock, Launch, Memory};
 
-use crate::compare::Bench;
+use crate::compare::{Bench, median};
 
 const SAXPY: &str = r#"extern "C" __global__ void saxpy(float* c, const float* a, const float* b, int n) {
     int i = blockIdx.x * 256 + threadIdx.x;
@@ -205,10 +205,9 @@ fn medians<const N: usize>(
     rounds: usize,
     mut round: impl FnMut() -> Result<[f64; N]>,
 ) -> Result<[f64; N]> {
-    let mut all = (0..rounds).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    let all = (0..rounds).map(|_| round()).collect::<Result<Vec<_>>>()?;
     Ok(std::array::from_fn(|figure| {
-        all.sort_by(|a, b| a[figure].total_cmp(&b[figure]));
-        all[rounds / 2][figure]
+        median(all.iter().map(|round| round[figure]))
     }))
 }
 

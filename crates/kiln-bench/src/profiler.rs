@@ -15,7 +15,7 @@ use kiln::profile::{Config, Profiler, cudaOutputMode};
 use kiln::sys::cuda::CUcontext;
 use kiln::sys::cupti::{self, CUpti_ActivityKind as Activity, CUpti_CallbackDomain};
 
-use crate::compare::Bench;
+use crate::compare::{Bench, median};
 use crate::launch::{self, N};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,11 +42,6 @@ const MODES: [(Mode, &str); 6] = [
     (Mode::Events, "kiln, by events"),
 ];
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
 pub fn run(bench: &mut Bench) -> Result<()> {
     let device = bench.device.clone();
     let (launches, rounds) = if bench.quick { (100, 1) } else { (20_000, 9) };
@@ -66,7 +61,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let plain = median(
         (0..rounds)
             .map(|_| time_launches())
-            .collect::<Result<_>>()?,
+            .collect::<Result<Vec<_>>>()?,
     );
 
     let has_cupti = device.backend() == Backend::Cuda && cupti::api().is_ok();

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use kiln::prelude::*;
+use kiln::sys::cuda::CUevent_flags;
 
-use crate::compare::Bench;
+use crate::compare::{Bench, median};
 use crate::raw::Cuda;
 
 const LEN: usize = 16;
@@ -30,10 +31,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             }
         }
         for (part, what) in ["read", "then one writes"].into_iter().enumerate() {
-            for ((name, _), times) in contenders.iter().zip(&mut times) {
-                times.sort_by_key(|times| times[part]);
-                let median = times[rounds / 2][part].as_secs_f64() * 1e3;
-                figures.push((format!("{count} streams {what}, {name}: ms"), median));
+            for ((name, _), times) in contenders.iter().zip(&times) {
+                let millis = median(times.iter().map(|times| times[part].as_secs_f64() * 1e3));
+                figures.push((format!("{count} streams {what}, {name}: ms"), millis));
             }
         }
     }
@@ -63,17 +63,16 @@ fn with_kiln(device: &Device, count: usize) -> Result<[Duration; 2]> {
 }
 
 fn with_raw_cuda(device: &Device, count: usize) -> Result<[Duration; 2]> {
-    const DISABLE_TIMING: u32 = 2;
     let home = Cuda::new(device)?;
     let (api, x, mut readers) = (home.api, home.upload(&[1f32; LEN])?, Vec::new());
     for _ in 0..count {
         let reader = Cuda::new(device)?;
         readers.push((reader.upload(&[0f32; LEN])?, reader));
     }
-    let mut event = null_mut();
+    let (mut event, untimed) = (null_mut(), CUevent_flags::CU_EVENT_DISABLE_TIMING);
     // SAFETY: each buffer has `LEN` floats, and no handle is used after it is destroyed.
     unsafe {
-        ok!(api.cuEventCreate(&mut event, DISABLE_TIMING));
+        ok!(api.cuEventCreate(&mut event, untimed.0));
         let order = |earlier: &Cuda, later: &Cuda| {
             ok!(api.cuEventRecord(event, earlier.stream));
             ok!(api.cuStreamWaitEvent(later.stream, event, 0));

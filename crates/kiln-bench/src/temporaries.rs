@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use cudarc::driver::{CudaGraph, PushKernelArg};
 use kiln::prelude::*;
 
-use crate::compare::{Bench, Comparison};
+use crate::compare::{Bench, Comparison, median};
 use crate::graphs::repeated;
 use crate::launch::N;
 use crate::peers::{self, Cudarc};
@@ -194,13 +194,12 @@ fn constant(bench: &mut Bench, next: &Kernel) -> Result<()> {
             let began = Instant::now();
             let constant = is_constant.then(|| stream.constant(&values)).transpose()?;
             let uploaded = (!is_constant).then(|| stream.upload(&values)).transpose()?;
-            times.push(began.elapsed());
+            times.push(began.elapsed().as_secs_f64() * 1e6);
             for copy in constant.as_deref().into_iter().chain(&uploaded) {
                 ensure!(stream.download(copy)? == values, "a wrong {name}");
             }
         }
-        times.sort();
-        figures.push((format!("{name}, µs"), times[4].as_secs_f64() * 1e6));
+        figures.push((format!("{name}, µs"), median(times)));
     }
     bench.figures("The median time of a call behind a long kernel", &figures);
     Ok(())
